@@ -1,0 +1,1 @@
+"""Downloads and unpacks locked packages. Runs on the machine's Python, before Bazel exists."""
