@@ -1,0 +1,1 @@
+"""The generator: backend YAML, then a checked and frozen model, then C++."""

@@ -1,0 +1,1 @@
+"""Writes C++ from the checked model."""

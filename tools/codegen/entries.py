@@ -1,0 +1,139 @@
+"""One entry of a backend file, with its keys typed but its operator not yet looked up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from opwright.codegen import values
+from opwright.codegen.diagnostics import InputError, Location, Report, quote
+from opwright.codegen.document import Mapping, Node, is_null
+
+
+class Section(Enum):
+    SUPPORTED = "supported"
+    AUTOGRAD = "autograd"
+    SYMINT = "symint"
+    CUSTOM = "custom"
+    QUANT = "quant"
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    key: str
+    kernel: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The fields from `structured` on are the YAML keys of the same names."""
+
+    section: Section
+    text: str  # A name or a schema.
+    location: Location
+    key_locations: dict[str, Location] = field(default_factory=dict)
+    whole_group: bool = False
+    # One of its keys was refused, so checks between entries would only repeat that mistake.
+    faulty: bool = False
+    dense: bool = True  # False if its only kernel is the sparse one.
+
+    structured: bool = False
+    structured_delegate: str | None = None
+    structured_inherits: str | None = None
+    precomputed: tuple[str, ...] | bool = False
+    pass_iterator: bool = False
+    op_host: str | None = None
+    infershape: str | None = None
+    device_check: bool | None = None
+    tags: tuple[str, ...] = ()
+    dispatch: tuple[Dispatch, ...] = ()
+    impl_ns: str | None = None
+    sparse: bool = False
+    use_out_as_primary: bool = False
+    use_const_ref_for_mutable_tensors: bool | None = None
+
+    @property
+    def name(self) -> str:
+        return self.text.partition("(")[0].strip()
+
+    def at(self, key: str) -> Location:
+        return self.key_locations.get(key, self.location)
+
+
+def _device_check(node: Node) -> bool:
+    wanted = "ExactSame or NoCheck"
+    if values.text(node, wanted) not in ("ExactSame", "NoCheck"):
+        raise values.wrong_type(node, wanted)
+    return values.text(node) == "ExactSame"
+
+
+def _precomputed(node: Node) -> tuple[str, ...] | bool:
+    return values.boolean(node) if values.is_boolean(node) else values.texts(node)
+
+
+def _dispatch(node: Node) -> tuple[Dispatch, ...]:
+    if is_null(node):
+        return ()
+    if not isinstance(node, Mapping):
+        raise values.wrong_type(node, "a mapping such as {PrivateUse1: kernel_name}")
+    return tuple(
+        Dispatch(key.strip(), values.identifier(kernel), node.key_locations[keys])
+        for keys, kernel in node.values.items()
+        for key in keys.split(",")
+    )
+
+
+KEYS: dict[str, Callable[[Node], Any]] = {
+    "structured": values.boolean,
+    "structured_delegate": values.text,
+    "structured_inherits": values.text,
+    "precomputed": _precomputed,
+    "pass_iterator": values.boolean,
+    "op_host": values.identifier,
+    "infershape": values.identifier,
+    "device_check": _device_check,
+    "tags": values.texts,
+    "dispatch": _dispatch,
+    "impl_ns": values.namespace,
+    "sparse": values.boolean,
+    "use_out_as_primary": values.boolean,
+    "use_const_ref_for_mutable_tensors": values.boolean,
+}
+_NAMING_KEYS = ("func", "group")
+
+
+def read_entry(section: Section, node: Node, report: Report, **defaults: Any) -> Entry:
+    """Reports each bad key and returns the rest. Raises InputError if no operator is named."""
+    wanted = "an operator's name or schema"
+    if not isinstance(node, Mapping):
+        text = values.text(node, f"{wanted}, or a mapping with 'func'")
+        return Entry(section, text, node.location, **defaults)
+
+    fields = dict(defaults)
+    for key, value in node.values.items():
+        if key in _NAMING_KEYS:
+            continue
+        accepted = False
+        with report.collecting():
+            if key not in KEYS:
+                known = (*_NAMING_KEYS, *KEYS)
+                advice = report.suggest(key, known, f"an entry takes {', '.join(known)}")
+                raise InputError(node.key_locations[key], f"unknown key {quote(key)}; {advice}")
+            fields[key] = KEYS[key](value)
+            accepted = True
+        if not accepted:
+            fields["faulty"] = True
+
+    naming = [key for key in _NAMING_KEYS if key in node.values]
+    if len(naming) != 1:
+        raise InputError(node.location, "name the entry's operator with one of 'func' and 'group'")
+    named = node.values[naming[0]]
+    return Entry(
+        section,
+        values.text(named, wanted),
+        named.location,
+        {key: node.key_locations[key] for key in node.values if key in KEYS},
+        whole_group=naming == ["group"],
+        **fields,
+    )
