@@ -48,7 +48,7 @@ def resolve_wheels(arguments: list[str], versions: list[Pin]) -> list[Pin]:
         constraints.write_text("".join(f"{name}=={version}\n" for name, version in releases))
         report = subprocess.check_output(
             [
-                *(sys.executable, "-m", "pip", "install", "--dry-run", "--quiet", "--report=-"),
+                *(sys.executable, "-m", "pip", "install", "--dry-run", "-qq", "--report=-"),
                 *("--ignore-installed", "--only-binary=:all:", f"--target={folder}"),
                 *(f"--platform={tag}" for tag in [*platforms, "manylinux2014_x86_64"]),
                 *(f"--constraint={constraints}", *arguments),
