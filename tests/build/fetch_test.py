@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+
+FETCH = ("-m", "fetch")
+
+
+@pytest.fixture
+def builds(checkout):
+    """Locks for a small and a large build of one release, as torch has."""
+    return [
+        checkout.lock("cpu", checkout.publish_wheel("torch", "1.0+cpu", {})),
+        checkout.lock("cuda", checkout.publish_wheel("torch", "1.0", {})),
+    ]
+
+
+def test_conda_packages_share_a_prefix(checkout, tmp_path):
+    lines = [checkout.publish_conda(name, {f"bin/{name}": name}) for name in "ab"]
+    checkout.output(*FETCH, "conda", checkout.lock("tools", *lines), tmp_path / "prefix")
+    assert {path.name for path in (tmp_path / "prefix").rglob("*")} == {"bin", "a", "b"}
+
+
+def test_wheel_is_unpacked_as_pip_would(checkout, tmp_path):
+    files = {"a.py": "top", "a-1.data/platlib/b.py": "relocated"}
+    lock = checkout.lock("a", checkout.publish_wheel("a", "1", files))
+    checkout.output(*FETCH, "wheels", lock, tmp_path / "site")
+    assert (tmp_path / "site/a.py").read_text() == "top"
+    assert (tmp_path / "site/b.py").read_text() == "relocated"
+
+
+def test_wheel_is_downloaded_once(checkout, tmp_path):
+    lock = checkout.lock("a", checkout.publish_wheel("a", "1", {"a.py": ""}))
+    checkout.output(*FETCH, "wheels", lock, tmp_path / "first")
+    shutil.rmtree(checkout.wheels)
+    checkout.output(*FETCH, "wheels", lock, tmp_path / "second")
+    assert (tmp_path / "second/a.py").exists()
+
+
+def test_wheel_with_a_wrong_hash_is_refused(checkout, tmp_path):
+    line = checkout.publish_wheel("a", "1", {"a.py": "locked"})
+    checkout.publish_wheel("a", "1", {"a.py": "changed"})
+    message = checkout.error(*FETCH, "wheels", checkout.lock("a", line), tmp_path / "site")
+    assert f"Expected sha256 {line[:64]}" in message
+    assert not (tmp_path / "site").exists()
+
+
+def test_cpu_build_is_chosen_where_pip_finds_it(checkout, builds):
+    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cpu.lock")
+
+
+def test_cuda_build_is_chosen_otherwise_and_then_offline(checkout, builds):
+    (checkout.wheels / "torch-1.0+cpu-py3-none-any.whl").unlink()
+    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cuda.lock")
+    shutil.rmtree(checkout.wheels)
+    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cuda.lock")
+
+
+def test_cpu_build_with_a_wrong_hash_is_an_error(checkout, builds):
+    checkout.publish_wheel("torch", "1.0+cpu", {"changed.py": ""})
+    assert "but the lock says" in checkout.error(*FETCH, "choose", "torch", *builds)
+
+
+def test_unlocked_build_is_an_error(checkout, builds):
+    checkout.publish_wheel("torch", "1.0+rocm", {})
+    assert "not locked" in checkout.error(*FETCH, "choose", "torch", *builds)
