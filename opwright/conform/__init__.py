@@ -1,0 +1,1 @@
+"""Runs PyTorch's OpInfo database on a device, against the CPU."""
