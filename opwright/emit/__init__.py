@@ -1,0 +1,1 @@
+"""Lowers primitives to LLVM. A target wraps the result in its own loops."""
