@@ -1,0 +1,35 @@
+// What a kernel is on the host, and the helpers that kernels share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "metadef/kernel.h"
+
+namespace opwright::host {
+
+// What metadef::Kernel::handle points to. Blocks run in any order, on any thread.
+struct HostKernel {
+  void (*run_block)(const metadef::KernelCall& call, int64_t block);
+};
+
+inline constexpr int64_t kLocalMemoryBytes = 256 << 10;
+
+inline std::byte* DataOf(const metadef::Operand& operand) {
+  return operand.address != nullptr ? static_cast<std::byte*>(operand.address)
+                                    : const_cast<std::byte*>(operand.number);
+}
+
+// Whether a call that moves `bytes` should stream its output: write it past the cache, which saves
+// reading each line first, when it would not stay there anyway.
+bool OutgrowsCache(int64_t bytes);
+
+// Shorter runs are mostly ragged ends, which cannot be streamed.
+inline constexpr int64_t kShortestStreamedBytes = 512;
+
+void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams);
+
+// Ends a block that has streamed, so that other threads see its stores.
+inline void FinishStreaming() { __builtin_ia32_sfence(); }
+
+}  // namespace opwright::host

@@ -1,0 +1,57 @@
+"""The x86-64 instruction sets, and compilation for all of them into one object file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from llvmlite import binding
+from llvmlite import ir as llvm
+
+_TRIPLE = "x86_64-unknown-linux-gnu"
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    name: str
+    cpu: str
+    vector_bytes: int
+    converts_float16: bool
+
+
+# In the order of `Isa` in isa.h.
+INSTRUCTION_SETS = (
+    InstructionSet("baseline", "x86-64", vector_bytes=16, converts_float16=False),
+    InstructionSet("avx2", "x86-64-v3", vector_bytes=32, converts_float16=True),
+    InstructionSet("avx512", "x86-64-v4", vector_bytes=64, converts_float16=True),
+)
+
+
+def symbol(stem: str, isa: InstructionSet) -> str:
+    return f"opwright_{stem}_{isa.name}"
+
+
+def define_function(
+    module: llvm.Module, stem: str, isa: InstructionSet, parameters: Sequence[llvm.Type]
+) -> llvm.IRBuilder:
+    """Starts a void function that may use `isa`."""
+    function = llvm.Function(
+        module, llvm.FunctionType(llvm.VoidType(), parameters), symbol(stem, isa)
+    )
+    function.linkage = "hidden"
+    # `update`, since `add` refuses string attributes.
+    function.attributes.update(
+        {"nounwind", f'"target-cpu"="{isa.cpu}"', f'"prefer-vector-width"="{8 * isa.vector_bytes}"'}
+    )
+    return llvm.IRBuilder(function.append_basic_block())
+
+
+def compile_object(module: llvm.Module) -> bytes:
+    """The loops are vector code already, so no optimizer runs before instruction selection."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    machine = binding.Target.from_triple(_TRIPLE).create_target_machine(
+        opt=2, reloc="pic", codemodel="small"
+    )
+    module.triple, module.data_layout = _TRIPLE, str(machine.target_data)
+    parsed = binding.parse_assembly(str(module))
+    parsed.verify()
+    return bytes(machine.emit_object(parsed))
