@@ -1,0 +1,15 @@
+#include "metadef/op_def.h"
+#include "ops/math/broadcast/op_host/broadcast_infer.h"
+#include "ops/math/broadcast/op_host/broadcast_template.h"
+
+using namespace opwright;
+
+OPWRIGHT_DEFINE_OP(Mul, op) {
+  ops::SetElementwiseRules(op);
+#if METADEF_VERSION_NUM >= 90200000
+  op.SetSupportPcieThrough();
+#endif
+}
+
+OPWRIGHT_REGISTER_TILING(Mul, metadef::kAnyArchitecture, ops::kBroadcastPriority,
+                         ops::kBroadcastTemplate);

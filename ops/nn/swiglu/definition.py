@@ -1,0 +1,16 @@
+"""SwiGLU, silu(gate) * up, and its gradients."""
+
+from opwright.ir import FLOAT_TYPES, Value, elementwise
+from opwright.ir.math import sigmoid
+
+
+@elementwise(FLOAT_TYPES)
+def swiglu(gate: Value, up: Value) -> Value:
+    return gate * sigmoid(gate) * up
+
+
+@elementwise(FLOAT_TYPES)
+def swiglu_backward(grad: Value, gate: Value, up: Value) -> tuple[Value, Value]:
+    """The gradients for gate and up."""
+    weight = sigmoid(gate)
+    return grad * up * weight * (1 + gate * (1 - weight)), grad * (gate * weight)

@@ -1,0 +1,15 @@
+// Ops without a kernel run on the CPU: right, counted, and never called native.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+namespace opwright::runtime {
+
+// Replaces the arguments on `stack` with the results.
+void RunOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack);
+
+// A composite kernel outranks a fallback, and would silently run an op that the CPU has a kernel
+// for as many small ones. This names each such op that the backend has not taken.
+void RouteCompositesToCpu();
+
+}  // namespace opwright::runtime

@@ -1,0 +1,51 @@
+// Ops whose CPU kernels never touch data themselves, and so serve any device. Views could not fall
+// back in any case: a copy is not a view.
+#include <ATen/native/transformers/attention.h>
+#include <ATen/ops/_fused_sdp_choice_native.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/is_set_to_native.h>
+#include <ATen/ops/native_dropout_native.h>
+#include <ATen/ops/set_native.h>
+#include <ATen/ops/unfold_native.h>
+#include <ATen/ops/view_as_complex_native.h>
+#include <ATen/ops/view_as_real_native.h>
+#include <ATen/ops/view_native.h>
+#include <torch/library.h>
+
+#include "runtime/allocator.h"
+
+namespace opwright::runtime {
+namespace {
+
+void RecordStream(at::Tensor& self, at::Stream stream) {
+  TheAllocator().recordStream(self.storage().data_ptr(), stream);
+}
+
+at::Tensor& SetWholeStorage(at::Tensor& self, at::Storage storage) {
+  return at::native::set_(self, std::move(storage));
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
+  library.impl("view", TORCH_FN(at::native::view));
+  library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
+  library.impl("unfold", TORCH_FN(at::native::unfold));
+  library.impl("view_as_real", TORCH_FN(at::native::view_as_real));
+  library.impl("view_as_complex", TORCH_FN(at::native::view_as_complex));
+  library.impl("set_.source_Storage", TORCH_FN(SetWholeStorage));
+  library.impl("set_.source_Tensor", TORCH_FN(at::native::set_tensor_));
+  library.impl("is_set_to", TORCH_FN(at::native::is_set_to));
+  library.impl("record_stream", TORCH_FN(RecordStream));
+  // As a fallback it would draw from the CPU's generator, having no argument for ours.
+  library.impl("native_dropout", TORCH_FN(at::native::native_dropout_cpu));
+  library.impl("_fused_sdp_choice", TORCH_FN(at::native::_fused_sdp_choice_cpp));
+}
+
+}  // namespace
+}  // namespace opwright::runtime
+
+// Without this, attention is always spelled out as matrix products and a softmax.
+namespace at::native {
+REGISTER_PRIVATEUSE1_DISPATCH(_fused_sdp_choice_stub, &_fused_sdp_choice_cpp)
+}  // namespace at::native

@@ -1,0 +1,55 @@
+"""opwright_op."""
+
+_LOWERING = Label("//targets:lowering")
+_LOWERING_SUPPORT = Label("//targets:lowering_support")
+_METADEF = Label("//metadef")
+
+def opwright_op(name, op_host, definition = None, kernel = None, deps = [], **kwargs):
+    """One op: its host logic and its kernels.
+
+    `name` is for `opwright_backend`. `name_host` is the host logic alone, for tests and kernels.
+
+    Args:
+      name: the op's name in snake case: `my_add` for `OPWRIGHT_DEFINE_OP(MyAdd, op)`.
+      op_host: C++ sources and headers with its inference and tiling.
+      definition: a Python file that defines `name`, from which the target's lowering emits kernels.
+      kernel: a C++ target, with `alwayslink`, that registers kernels of the author's own.
+      deps: C++ libraries that `op_host` uses, besides metadef.
+      **kwargs: attributes that all rules have, such as visibility.
+    """
+    headers = [file for file in op_host if file.endswith(".h")]
+    native.cc_library(
+        name = name + "_host",
+        srcs = [file for file in op_host if file not in headers],
+        hdrs = headers,
+        deps = deps + [_METADEF],
+        linkstatic = True,
+        alwayslink = True,
+        **kwargs
+    )
+
+    emitted = [name + "_kernels.o", name + "_kernels.cpp"] if definition else []
+    if definition:
+        native.genrule(
+            name = name + "_emit",
+            srcs = [definition],
+            outs = emitted,
+            cmd = " ".join([
+                "$(execpath %s)" % _LOWERING,
+                "--definition=$<",
+                "--name=" + name,
+                "--object=$(execpath %s)" % emitted[0],
+                "--source=$(execpath %s)" % emitted[1],
+            ]),
+            message = "Emitting kernels for",
+            tools = [_LOWERING],
+            **kwargs
+        )
+    native.cc_library(
+        name = name,
+        srcs = emitted,
+        deps = [name + "_host"] + ([_LOWERING_SUPPORT] if definition else []) + ([kernel] if kernel else []),
+        linkstatic = True,
+        alwayslink = True,
+        **kwargs
+    )

@@ -1,0 +1,15 @@
+"""The `opw` device. Importing this package makes `"opw"` and `torch.opw` available."""
+
+from opwright.device import register
+from torch_opw import derivatives
+
+_backend = register("opw")
+derivatives.register()
+
+explain = _backend.explain
+fallbacks = _backend.fallbacks
+map_host = _backend.map_host
+metadef_version = _backend.metadef_version
+no_fallback = _backend.no_fallback
+op_hook = _backend.op_hook
+reset_fallbacks = _backend.reset_fallbacks
