@@ -66,6 +66,10 @@ def test_opinfo_database_imports():
     assert {"mul", "where"} <= {op.name for op in op_db}
 
 
+def test_extension_does_not_depend_on_torchs_build():
+    assert b"libcudart" not in Path(probe.__file__).read_bytes()
+
+
 def test_extension_shares_a_libstdcxx_that_debian_12_has():
     minors = re.findall(rb"\0GLIBCXX_3\.4\.(\d+)\0", Path(probe.__file__).read_bytes())
     assert 0 < max(map(int, minors)) <= 30
