@@ -83,3 +83,12 @@ def test_other_machine_is_refused_before_any_download(checkout, mirror, pretence
 def test_malformed_lock_is_located(checkout):
     checkout.lock("bazel", "<<<<<<< HEAD\n")
     assert "bazel.lock:1: expected a sha256" in checkout.error("bazel", "info")
+
+
+def test_mirror_in_pixis_configuration_is_used(checkout, mirror):
+    checkout.env["CONDA_CHANNEL_ALIAS"] = f"{mirror.url}/original"
+    config = checkout.home / ".pixi/config.toml"
+    config.parent.mkdir()
+    config.write_text(f'[mirrors]\n"{mirror.url}/original" = ["{mirror.url}"]\n')
+    checkout.output("bazel", "info")
+    assert mirror.requests == [PACKAGE]
