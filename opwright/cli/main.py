@@ -14,6 +14,8 @@ class Subcommand(NamedTuple):
 SUBCOMMANDS = {
     "gen": Subcommand("opwright.codegen.command", "gen", "write the C++ for a backend's files"),
     "check": Subcommand("opwright.codegen.command", "check", "validate a backend's files"),
+    "conform": Subcommand("opwright.conform.command", "main", "run PyTorch's op tests on a device"),
+    "coverage": Subcommand("opwright.coverage.command", "main", "rank a script's CPU fallbacks"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Ranks the ops that fell back to the CPU while a script ran."""
