@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -43,6 +42,7 @@ class Trial:
     function: Callable[..., Any]
     sample: Sample
     label: str = ""
+    functional_output: Any = None  # The CPU's, where the trial adds `out=`.
 
     def copy_to(self, replica: Replica) -> Callable[[], Any]:
         arguments = (self.sample.args, self.sample.kwargs)
@@ -50,21 +50,7 @@ class Trial:
         return functools.partial(self.function, *args, *self.sample.cpu_args, **kwargs)
 
     def __str__(self) -> str:
-        sample = self.sample
-        words = [
-            *map(_show, (*sample.args, *sample.cpu_args)),
-            *(f"{name}={_show(value)}" for name, value in sample.kwargs.items()),
-        ]
-        return f"arguments{self.label and f', {self.label}'}: {', '.join(words)}"
-
-
-def _show(value: Any) -> str:
-    if isinstance(value, torch.Tensor):
-        text = f"{database.dtype_name(value.dtype)}{list(value.shape)}"
-        return text if value.is_contiguous() else f"{text} strides {value.stride()}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_show, value))}]"
-    return repr(value)
+        return f"arguments{self.label and f', {self.label}'}: {self.sample}"
 
 
 @contextlib.contextmanager
@@ -98,7 +84,7 @@ class CaseRunner:
         if check is Check.ERRORS:
             self._cursor.move(None, on_device=True)
             try:
-                samples += database.mixed_device_errors(self._case, self._device.torch_device)
+                samples = database.errors_for_device(self._case, samples, self._device.torch_device)
             except Exception as error:
                 detail = f"making the error inputs raised {describe(error)}"
                 return Result(self._case, check, Status.WRONG, detail)
@@ -174,6 +160,8 @@ class _CheckRunner:
             raise NoReferenceError("no argument is on the device")
         op = self._entry.op
         if self._check is Check.INPLACE:
+            if any(map(tensors.overlaps_itself, tensors.tensors_in(sample.args[0]))):
+                raise NoReferenceError("writing to a tensor that overlaps itself is undefined")
             return [Trial(self._entry.inplace_variant, sample)]
         if self._check is Check.OUT:
             return list(self._out_trials(sample))
@@ -199,7 +187,12 @@ class _CheckRunner:
         blank = tensors.map_tensors(lambda t: tensors.poisoned(t.shape, t.dtype), output)
         for label, layout in _OUT_LAYOUTS.items():
             kwargs = sample.kwargs | {"out": tensors.map_tensors(layout, blank)}
-            yield Trial(self._entry.op, replace(sample, kwargs=kwargs), f"out {label}")
+            yield Trial(self._call_with_out, replace(sample, kwargs=kwargs), f"out {label}", output)
+
+    def _call_with_out(self, *args: Any, **kwargs: Any) -> Any:
+        output = self._entry.op(*args, **kwargs)
+        # An op that fills a list of tensors returns nothing.
+        return kwargs["out"] if output is None else output
 
     def _compare(self, index: int, trial: Trial) -> int:
         """Returns how many values were compared."""
@@ -212,6 +205,13 @@ class _CheckRunner:
             generator_state, torch.get_rng_state()
         )
         self._is_deterministic &= has_fixed_values
+        if trial.functional_output is not None:
+            # Some CPU kernels ignore the strides of `out`, and are no reference then.
+            try:
+                on_cpu = Comparison(_CPU, self._tolerance, values=has_fixed_values)
+                on_cpu.outputs("output", expected.output, trial.functional_output)
+            except MismatchError as error:
+                raise NoReferenceError(f"the CPU's out= differs from its own {error}") from error
         if self._check is Check.GRAD:
             with _on_cpu():
                 roots = _roots(trial, expected)
@@ -239,12 +239,12 @@ class _CheckRunner:
             return Outcome(call(), replica)
 
     def _expect_error(self, index: int, trial: Trial) -> int:
-        sample = trial.sample
-        wanted = f"{sample.error_type.__name__} matching {sample.error_pattern!r}"
-        if not sample.mixes_devices:
-            on_cpu = _error_of(lambda: trial.copy_to(Replica(_CPU))())
-            if not self._is_expected(on_cpu, sample):
-                raise NoReferenceError(f"the CPU does not raise {wanted}")
+        errors = trial.sample.errors
+        if not trial.sample.mixes_devices:
+            with _on_cpu():
+                call = trial.copy_to(Replica(_CPU))
+            if not errors[0].matches(_error_of(call), _CPU):
+                raise NoReferenceError(f"the CPU does not raise {errors[0]}")
 
         def run_to_completion() -> None:
             for tensor in tensors.tensors_in(self._run_on_device(trial).output):
@@ -252,17 +252,10 @@ class _CheckRunner:
 
         self._cursor.move(index, on_device=True)
         error = _error_of(run_to_completion)
-        if not self._is_expected(error, sample):
+        if not any(expected.matches(error, self._device.torch_device) for expected in errors):
             got = "nothing" if error is None else describe(error)
-            raise MismatchError(f"raised {got}; expected {wanted}")
+            raise MismatchError(f"raised {got}; expected {' or '.join(map(str, errors))}")
         return 1
-
-    def _is_expected(self, error: Exception | None, sample: Sample) -> bool:
-        if not isinstance(error, sample.error_type):
-            return False
-        # The pattern was written for the CPU, and a message may name the device.
-        as_on_cpu = str(error).replace(str(self._device.torch_device), "cpu")
-        return any(re.search(sample.error_pattern, text) for text in (str(error), as_on_cpu))
 
 
 def _error_of(call: Callable[[], object]) -> Exception | None:

@@ -1,8 +1,10 @@
 """PyTorch's OpInfo database: its entries, their samples on the CPU, and their tolerances."""
 
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from unittest import mock
 
@@ -38,6 +40,20 @@ _SEED = 1234
 
 
 @dataclass(frozen=True)
+class ExpectedError:
+    kind: type[BaseException]
+    pattern: str
+
+    def matches(self, error: Exception | None, device: torch.device) -> bool:
+        # A pattern may have been written for the CPU, and a message may name the device.
+        texts = (str(error), str(error).replace(str(device), "cpu"))
+        return isinstance(error, self.kind) and any(re.search(self.pattern, t) for t in texts)
+
+    def __str__(self) -> str:
+        return f"{self.kind.__name__} matching {self.pattern!r}"
+
+
+@dataclass(frozen=True)
 class Sample:
     """One call. Its tensors are on the CPU, unless it `mixes_devices`."""
 
@@ -45,9 +61,25 @@ class Sample:
     kwargs: dict[str, Any]
     cpu_args: tuple[Any, ...] = ()  # These follow `args`, and are never moved.
     differentiable_part: Callable[[Any], Any] = lambda output: output
-    error_type: type[BaseException] = Exception
-    error_pattern: str = ""
-    mixes_devices: bool = False
+    errors: tuple[ExpectedError, ...] = ()  # Any of them will do.
+
+    @cached_property
+    def mixes_devices(self) -> bool:
+        return len({tensor.device for tensor in tensors_in((self.args, self.kwargs))}) > 1
+
+    def __str__(self) -> str:
+        keywords = (f"{name}={_show(value)}" for name, value in self.kwargs.items())
+        return ", ".join([*map(_show, (*self.args, *self.cpu_args)), *keywords])
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        text = f"{dtype_name(value.dtype)}{list(value.shape)}"
+        is_plain = value.layout is not torch.strided or value.is_contiguous()
+        return text if is_plain else f"{text} strides {value.stride()}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_show, value))}]"
+    return repr(value)
 
 
 def dtype_named(name: str) -> torch.dtype | None:
@@ -90,20 +122,19 @@ def samples(case: Case, *, requires_grad: bool, thorough: bool) -> list[Sample]:
     return [_sample(entry, sample) for sample in inputs]
 
 
-def mixed_device_errors(case: Case, device: torch.device) -> list[Sample]:
-    """The error inputs that pair the device with the CPU, and so can't be made on the CPU alone."""
+def errors_for_device(case: Case, on_cpu: list[Sample], device: torch.device) -> list[Sample]:
+    """Adds what OpInfo expects only of an accelerator: other wordings, and mixed devices."""
     entry = ENTRIES[case.op]
-    errors = (_error_sample(entry, error) for error in entry.error_inputs_func(entry, str(device)))
-    return [
-        replace(error, mixes_devices=True)
-        for error in errors
-        if len({tensor.device for tensor in tensors_in((error.args, error.kwargs))}) > 1
-    ]
+    own = [_error_sample(entry, error) for error in entry.error_inputs_func(entry, str(device))]
+    mixed = [sample for sample in own if sample.mixes_devices]
+    known = {error for sample in on_cpu for error in sample.errors}
+    reworded = {str(s): s.errors for s in own if not s.mixes_devices and s.errors[0] not in known}
+    return [replace(s, errors=s.errors + reworded.get(str(s), ())) for s in on_cpu] + mixed
 
 
 def _error_sample(entry: Any, error: Any) -> Sample:
-    sample = _sample(entry, error.sample_input)
-    return replace(sample, error_type=error.error_type, error_pattern=error.error_regex)
+    expected = ExpectedError(error.error_type, error.error_regex)
+    return replace(_sample(entry, error.sample_input), errors=(expected,))
 
 
 def _sample(entry: Any, sample: Any) -> Sample:

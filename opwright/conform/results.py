@@ -66,7 +66,7 @@ class Result:
     seconds: float = 0.0
 
     def __str__(self) -> str:
-        return f"{self.case} {self.check.value}"
+        return " ".join(filter(None, (self.case.op, self.case.dtype, self.check.value)))
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,15 @@ def is_dense(value: Any) -> bool:
     return all(tensor.layout is torch.strided for tensor in tensors_in(value))
 
 
+def overlaps_itself(tensor: torch.Tensor) -> bool:
+    if tensor.is_contiguous():
+        return False
+    positions = torch.arange(tensor.untyped_storage().nbytes() // tensor.element_size())
+    return bool(
+        positions.as_strided(tensor.shape, tensor.stride()).unique().numel() < tensor.numel()
+    )
+
+
 def storage_key(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
