@@ -26,6 +26,7 @@ def test_wheel_is_unpacked_as_pip_would(checkout, tmp_path):
     checkout.output(*FETCH, "wheels", lock, tmp_path / "site")
     assert (tmp_path / "site/a.py").read_text() == "top"
     assert (tmp_path / "site/b.py").read_text() == "relocated"
+    assert len({path.stat().st_mtime for path in tmp_path.glob("site/*.py")}) == 1
 
 
 def test_wheel_is_downloaded_once(checkout, tmp_path):

@@ -1,8 +1,10 @@
 """Wheels, downloaded by the user's pip so that its index, proxy and certificate settings apply."""
 
+import os
 import re
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -19,11 +21,14 @@ def install(pins: list[Pin], site_packages: Path) -> None:
     with cache.scratch(lockfile.fingerprint(pins)) as folder:
         if missing := cache.missing(pins):
             _download([_requirement(pin) for pin in missing], missing, folder)
+    # gcc's `#pragma once` compares modification times, so give every file the same one.
+    now = time.time()
     for pin in pins:
         with zipfile.ZipFile(cache.archive(pin)) as wheel:
             for member in wheel.infolist():
                 member.filename = _DATA_FOLDER.sub("", member.filename) or "./"
                 path = Path(wheel.extract(member, site_packages))
+                os.utime(path, (now, now))
                 if member.external_attr >> 16 & 0o100:
                     path.chmod(0o755)
 
