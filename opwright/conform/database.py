@@ -91,6 +91,11 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def returns_uninitialized_memory(case: Case) -> bool:
+    # OpInfo has a flag for these, but not in torch 2.11.
+    return "empty" in case.op.split("_")
+
+
 def applicable_checks(case: Case) -> list[Check]:
     """The checks that OpInfo says the CPU supports."""
     entry = ENTRIES[case.op]
