@@ -111,9 +111,8 @@ class _CheckRunner:
         self._tolerance = database.tolerance(case, check, device.torch_device.type)
         self._fallbacks: set[str] = set()
         self._backward_fallbacks: set[str] = set()
-        self._is_deterministic = (
-            check is Check.ERRORS or not self._entry.has_nondeterministic_output
-        )
+        self._is_initialized = not database.returns_uninitialized_memory(case)
+        self._is_deterministic = self._is_initialized or check is Check.ERRORS
 
     def run(self, samples: list[tuple[int, Sample]]) -> Result:
         """Stops at the first failure."""
@@ -201,7 +200,7 @@ class _CheckRunner:
             replica = Replica(_CPU)
             expected = Outcome(trial.copy_to(replica)(), replica)
         _require_dense(expected.output)
-        has_fixed_values = not self._entry.has_nondeterministic_output and torch.equal(
+        has_fixed_values = self._is_initialized and torch.equal(
             generator_state, torch.get_rng_state()
         )
         self._is_deterministic &= has_fixed_values
