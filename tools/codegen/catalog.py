@@ -70,6 +70,11 @@ class Catalog:
                 "the variants of a custom op are derived from its functional schema; write one "
                 "that takes a tensor, mutates nothing and returns only new tensors",
             )
+        if schema.is_functional_fn():
+            raise InputError(
+                entry.location,
+                "its variants' overloads can't say 'functional'; rename the overload",
+            )
         out = self._add_custom(entry, custom_schema.out_variant(schema))
         inplace = custom_schema.inplace_variant(schema)
         return _whole_group(entry, op, self._add_custom(entry, inplace) if inplace else None, out)
@@ -130,7 +135,7 @@ class Catalog:
         if overloads := self.upstream.overloads(entry.name):
             advice = f"name an overload: {', '.join(op.name for op in overloads)}"
         else:
-            known = [*self.upstream.names, *self._custom]
+            known = {*self.upstream.names, *self._custom} - {entry.name}
             advice = self._report.suggest(entry.name, known, "declare a new op under 'custom'")
         return InputError(entry.location, f"unknown op {quote(entry.name)}; {advice}")
 

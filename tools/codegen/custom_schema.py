@@ -4,6 +4,7 @@ torchgen accepts any text as a name or a default, and PyTorch aborts at import o
 can't parse. Both are caught here, where there is a line to point at.
 """
 
+import keyword
 import re
 from dataclasses import replace
 
@@ -35,7 +36,7 @@ _ARGUMENT_TYPE = re.compile(
     | (int|SymInt)\[([1-9][0-9]?)?\]\??
     | bool\[[1-4]\]\??
     | (Tensor|Scalar|int|SymInt|float|bool|str|ScalarType|Layout|Device|MemoryFormat)\??
-    | (Generator|Storage|Stream|Dimname)\?? | Dimname\[1?\]\??
+    | Generator\? | (Storage|Stream|Dimname)\?? | Dimname\[1?\]\??
     """,
     re.VERBOSE,
 )
@@ -54,6 +55,8 @@ _DEFAULTS = {
     "Layout": "strided",
     "MemoryFormat": "contiguous_format",
 }
+# PyTorch reads schemas with TorchScript's lexer. Its own ops have `from` as an argument.
+_SCHEMA_KEYWORDS = {*keyword.kwlist, "Ellipsis", "NoneType"} - {"from"}
 # The C shim gives these names to parameters and variables of its own.
 _SHIM_NAME = re.compile(r"ret[0-9]+|tmp_result|\w*_(len|index)_")
 
@@ -97,17 +100,24 @@ def _check_names(schema: FunctionSchema, location: Location) -> None:
     overload = schema.name.overload_name
     if overload == "default" or overload.startswith("__") or overload[:1].isdigit():
         raise InputError(location, f"PyTorch refuses the overload {quote(overload)}; rename it")
+    results = [result.name for result in schema.returns if result.name is not None]
+    arguments = [argument.name for argument in schema.arguments.flat_all]
+    for word in (str(schema.name.name), overload, *arguments, *results):
+        if word in _SCHEMA_KEYWORDS:
+            raise InputError(
+                location, f"{quote(word)} is a keyword to PyTorch; choose another name"
+            )
     seen = set()
-    for argument in schema.arguments.flat_all:
-        name = check_identifier(argument.name, location)
+    for name in arguments:
+        check_identifier(name, location)
         if name in seen:
             raise InputError(location, f"two arguments are named {quote(name)}; rename one")
         if _SHIM_NAME.fullmatch(name):
             raise InputError(location, f"the C shim uses the name {quote(name)}; choose another")
         seen.add(name)
-    for result in schema.returns:
-        if result.name is not None and not re.fullmatch(r"[A-Za-z_]\w*", result.name):
-            raise InputError(location, f"{quote(result.name)} can't name a result; use a word")
+    for name in results:
+        if not name.isidentifier():
+            raise InputError(location, f"{quote(name)} can't name a result; use a word")
 
 
 def _check_types(schema: FunctionSchema, location: Location) -> None:
@@ -155,7 +165,8 @@ def _is_default(text: str, type_: Type) -> bool:
     if not isinstance(type_, ListType):
         return str(type_) in _DEFAULTS and bool(re.fullmatch(_DEFAULTS[str(type_)], text))
     if text[0] + text[-1] != "[]":
-        return type_.size is not None and bool(re.fullmatch(_INTEGER, text))
+        repeats = type_.size is not None and str(type_.elem) != "bool"  # `int[2] stride=1`
+        return repeats and bool(re.fullmatch(_INTEGER, text))
     return text == "[]" or all(_is_default(item, type_.elem) for item in text[1:-1].split(","))
 
 

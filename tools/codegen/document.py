@@ -15,6 +15,7 @@ MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 500_000  # An alias counts as everything that it stands for.
 
+_TOO_DEEP = f"nested over {MAX_DEPTH} levels deep; flatten it"
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -63,6 +64,8 @@ def read_document(path: str, report: Report) -> Node | None:
             f"this is not text that YAML allows ({error.reason}); save the file as UTF-8",
         ) from None
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # The scanner reads ahead of our own count.
+            raise InputError(_location(path, error.problem_mark), _TOO_DEEP) from None
         context = f" {error.context}" if error.context else ""
         raise InputError(
             _location(path, error.problem_mark),
@@ -97,7 +100,7 @@ class _TreeBuilder:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), location)
         if depth > MAX_DEPTH:
-            raise InputError(location, f"nested over {MAX_DEPTH} levels deep; flatten it")
+            raise InputError(location, _TOO_DEEP)
         if event.tag is not None:
             self._report.error(location, f"YAML tags have no meaning here; drop {quote(event.tag)}")
         values_before = self._values

@@ -11,7 +11,7 @@ from opwright.codegen.name_clashes import check_name_clashes
 from opwright.codegen.settings import Settings
 from opwright.codegen.structured_rules import GroupBuilder, check_placement, is_structured
 from opwright.codegen.unstructured_rules import UnstructuredBuilder
-from opwright.codegen.upstream import Upstream, installed_version
+from opwright.codegen.upstream import installed_operators, installed_version
 from opwright.codegen.versions import Version
 
 _UNNAMED_DEVICE = "privateuseone"  # PyTorch's own name for it.
@@ -37,7 +37,7 @@ def load_backend(
         None if op_hosts is None else frozenset(op_hosts),
     )
 
-    catalog = Catalog(Upstream(), device, report)
+    catalog = Catalog(installed_operators(), device, report)
     entries = [
         e for e in files.entries if e.section is not Section.SYMINT or e.name not in files.left_out
     ]

@@ -34,7 +34,8 @@ class UnstructuredBuilder:
         for listing in listings:
             with self._report.collecting():
                 forwards = self._forwards(listing)
-                for wrapper in (*forwards, *self._through_out(listing, forwards)):
+                derived = self._through_out(listing, forwards)
+                for wrapper in forwards + derived:
                     if (wrapper.op.name, wrapper.key) not in wrappers:
                         wrappers[wrapper.op.name, wrapper.key] = wrapper
                     elif not (wrapper.op.is_custom and listing.entry.section is Section.SUPPORTED):

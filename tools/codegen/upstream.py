@@ -6,7 +6,6 @@ entry is handed to torchgen when a backend file names it.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -52,6 +51,7 @@ class Upstream:
 
     @property
     def names(self) -> list[str]:
+        """Includes a few derived variants that the file asks for and torchgen declines."""
         return [*self._texts, *self._derived_from]
 
     def find(self, name: str) -> Operator | None:
@@ -90,6 +90,11 @@ class Upstream:
         add_generated_native_functions(functions, defaultdict(dict))
         for function in functions[declared:]:
             self._operators.setdefault(str(function.func.name), _operator(function, source))
+
+
+@cache
+def installed_operators() -> Upstream:
+    return Upstream()
 
 
 def _operator(function: NativeFunction, source: NativeFunction) -> Operator:

@@ -5,13 +5,23 @@ from collections import Counter
 
 from torchgen.aoti.fallback_ops import inductor_fallback_ops
 from torchgen.gen_aoti_c_shim import gen_declaration_and_definition
-from torchgen.model import FunctionSchema, OptionalType
+from torchgen.model import FunctionSchema
 
 from opwright.codegen import signatures
 from opwright.codegen.diagnostics import Report
 from opwright.codegen.emit import text
 from opwright.codegen.emit.declarations import direct_namespace
 from opwright.codegen.model import Backend, Wrapper
+
+# torchgen accepts these types, and writes a conversion that does not compile.
+_MISCONVERTED_ARGUMENT = re.compile(r"(Tensor|Scalar|bool)\[\d*\]\?")
+_MISCONVERTED_RESULTS = ("ScalarType", "Layout", "MemoryFormat")
+
+_PREAMBLE = """\
+// A list of fixed size is passed with a length that nothing reads.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+using namespace torch::aot_inductor;"""
 
 
 def c_shim_files(backend: Backend, report: Report) -> dict[str, str]:
@@ -46,20 +56,18 @@ def c_shim_files(backend: Backend, report: Report) -> dict[str, str]:
             "\n".join(declarations),
             '#ifdef __cplusplus\n}  // extern "C"\n#endif',
         ),
-        f"{stem}.cpp": text.source_file(
-            text.includes(headers), "using namespace torch::aot_inductor;", *definitions
-        ),
+        f"{stem}.cpp": text.source_file(text.includes(headers), _PREAMBLE, *definitions),
     }
 
 
 def _shim(backend: Backend, wrapper: Wrapper, overloads: Counter[str]) -> tuple[str, str]:
     """Raises NotImplementedError, as torchgen does, for a type without a C form."""
     op, signature = wrapper.op, signatures.direct_signature(wrapper)
-    for argument in op.schema.arguments.flat_all:
-        # torchgen accepts these, and writes a conversion that does not compile.
-        optional_list = isinstance(argument.type, OptionalType) and argument.type.is_list_like()
-        if optional_list and str(argument.type).startswith(("Tensor", "bool", "Scalar")):
-            raise NotImplementedError
+    arguments, returns = op.schema.arguments.flat_all, op.schema.returns
+    if any(_MISCONVERTED_ARGUMENT.fullmatch(str(a.type)) for a in arguments) or any(
+        str(result.type) in _MISCONVERTED_RESULTS for result in returns
+    ):
+        raise NotImplementedError
 
     function = f"{direct_namespace(backend)}::{signature.name}"
     if overloads[signature.name] > 1:

@@ -9,7 +9,7 @@ from torchgen.model import SchemaKind
 
 from opwright.codegen import signatures
 from opwright.codegen.emit import declarations, structured, text, wrappers
-from opwright.codegen.model import Backend, Operator, OpHost, ThroughOut
+from opwright.codegen.model import Backend, Operator, OpHost, ThroughOut, UpstreamMeta
 
 
 def shard_source(backend: Backend) -> str:
@@ -21,6 +21,7 @@ def shard_source(backend: Backend) -> str:
     direct = map(wrappers.direct_definition, signatures.direct_wrappers(backend.wrappers))
     return text.source_file(
         text.includes(_headers(backend)),
+        _meta_includes(backend),
         "\n".join(f"OPWRIGHT_DECLARE_OP({name});" for name in sorted(op_hosts)),
         declarations.kernel_declarations(backend),
         text.in_namespace("", [*definitions, *_custom_library(backend), *_registrations(backend)]),
@@ -36,6 +37,15 @@ def _headers(backend: Backend) -> list[str]:
     if any(isinstance(wrapper, ThroughOut) for wrapper in backend.unstructured):
         headers.append('"opwright/out_primary.h"')
     return headers
+
+
+def _meta_includes(backend: Backend) -> str:
+    roots = [g.out.op.root for g in backend.groups if isinstance(g.meta, UpstreamMeta)]
+    includes = text.includes(f"<ATen/ops/{root}_meta.h>" for root in roots)
+    return (
+        includes
+        and f"// These come last, because they use types without including them.\n{includes}"
+    )
 
 
 def _mutates(op: Operator) -> bool:

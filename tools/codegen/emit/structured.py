@@ -11,8 +11,6 @@ from opwright.codegen.signatures import Signature
 
 def group_headers(group: Group) -> list[str]:
     headers = ['"opwright/structured.h"']
-    if isinstance(group.meta, UpstreamMeta):
-        headers.append(f"<ATen/ops/{group.out.op.root}_meta.h>")
     if isinstance(group.meta, Function):
         headers.append('"opwright/infershape.h"')
     if isinstance(group.impl.kernel, OpHost):
