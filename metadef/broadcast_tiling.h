@@ -35,6 +35,11 @@ struct BroadcastTiling {
   // many of the widest type in the call, for each operand and once more.
   int64_t local_elements;
   LoopNest nest;  // At least two deep.
+
+  // How far one tile reaches along a loop.
+  int64_t StepOf(int loop) const {
+    return loop == 0 ? tile_columns : loop == row_loop ? tile_rows : 1;
+  }
 };
 
 struct Tile {
@@ -46,9 +51,7 @@ struct Tile {
 template <class Visit>
 void ForEachTile(const BroadcastTiling& tiling, int64_t block, Visit&& visit) {
   const LoopNest& nest = tiling.nest;
-  const auto step = [&](int loop) {
-    return loop == 0 ? tiling.tile_columns : loop == tiling.row_loop ? tiling.tile_rows : 1;
-  };
+  if (tiling.tile_count == 1) return visit(Tile{tiling.tile_columns, tiling.tile_rows, {}});
   const int64_t first = block * tiling.tiles_per_block;
   const int64_t last = std::min(first + tiling.tiles_per_block, tiling.tile_count);
 
@@ -64,8 +67,8 @@ void ForEachTile(const BroadcastTiling& tiling, int64_t block, Visit&& visit) {
   for (int loop = 0; loop < nest.depth; ++loop) {
     position[loop] = 0;
     if (rest == 0) continue;
-    const int64_t steps = CeilDiv(nest.loops[loop].extent, step(loop));
-    move(loop, rest % steps * step(loop));
+    const int64_t steps = CeilDiv(nest.loops[loop].extent, tiling.StepOf(loop));
+    move(loop, rest % steps * tiling.StepOf(loop));
     rest /= steps;
   }
 
@@ -76,10 +79,10 @@ void ForEachTile(const BroadcastTiling& tiling, int64_t block, Visit&& visit) {
     visit(static_cast<const Tile&>(tile));
     if (++index == last) break;
     int loop = 0;
-    for (; position[loop] + step(loop) >= nest.loops[loop].extent; ++loop) {
+    for (; position[loop] + tiling.StepOf(loop) >= nest.loops[loop].extent; ++loop) {
       move(loop, -position[loop]);
     }
-    move(loop, step(loop));
+    move(loop, tiling.StepOf(loop));
   }
 }
 

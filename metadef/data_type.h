@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <iosfwd>
 
@@ -63,8 +64,15 @@ constexpr DataTypeInfo InfoOf(DataType type) {
   // clang-format on
 }
 
-constexpr int SizeOf(DataType type) { return InfoOf(type).bytes; }
-constexpr TypeKind KindOf(DataType type) { return InfoOf(type).kind; }
+// InfoOf by index: these are read many times in each op call.
+inline constexpr auto kDataTypeTable = [] {
+  std::array<DataTypeInfo, 256> table;
+  for (int code = 0; code < 256; ++code) table[code] = InfoOf(static_cast<DataType>(code));
+  return table;
+}();
+
+constexpr int SizeOf(DataType type) { return kDataTypeTable[static_cast<uint8_t>(type)].bytes; }
+constexpr TypeKind KindOf(DataType type) { return kDataTypeTable[static_cast<uint8_t>(type)].kind; }
 
 // The smallest type that holds both, as torch.promote_types has it, or kUndefined.
 DataType PromoteTypes(DataType a, DataType b);

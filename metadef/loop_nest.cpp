@@ -30,24 +30,25 @@ bool BuildLoopNest(const TilingContext& context, LoopNest& nest) {
   }
 
   const int count = static_cast<int>(operands.size());
-  nest.operand_count = count;
-  nest.depth = 0;
+  int depth = 0;
   for (const int axis : axes) {
-    const int from_end = rank - 1 - axis;
-    bool merges = nest.depth > 0;
-    for (int i = 0; merges && i < count; ++i) {
-      const LoopNest::Loop& inner = nest.loops[nest.depth - 1];
-      merges = inner.strides[i] * inner.extent == BroadcastStride(operands[i], from_end);
+    if (depth == LoopNest::kMaxDepth) return false;
+    LoopNest::Loop& loop = nest.loops[depth];
+    LoopNest::Loop& inner = nest.loops[std::max(depth - 1, 0)];
+    loop.extent = output.shape.extent(axis);
+    bool merges = depth > 0;
+    for (int i = 0; i < count; ++i) {
+      loop.strides[i] = BroadcastStride(operands[i], rank - 1 - axis);
+      merges &= inner.strides[i] * inner.extent == loop.strides[i];
     }
     if (merges) {
-      nest.loops[nest.depth - 1].extent *= output.shape.extent(axis);
-      continue;
+      inner.extent *= loop.extent;
+    } else {
+      ++depth;
     }
-    if (nest.depth == LoopNest::kMaxDepth) return false;
-    LoopNest::Loop& loop = nest.loops[nest.depth++];
-    loop.extent = output.shape.extent(axis);
-    for (int i = 0; i < count; ++i) loop.strides[i] = BroadcastStride(operands[i], from_end);
   }
+  nest.depth = depth;
+  nest.operand_count = count;
   if (nest.depth == 0) {
     nest.loops[nest.depth++].extent = 1;
     std::fill_n(nest.loops[0].strides, count, 1);

@@ -18,7 +18,7 @@ Status OpDef::InferDataType(InferContext& context) const {
   return infer_data_type_(context);
 }
 
-Status OpDef::Infer(InferContext& context) const {
+Status OpDef::InferShape(InferContext& context) const {
   if (infer_shape_ == nullptr) return Status::Error(name_, " has no rule for its shape");
   for (const TensorDesc& input : context.inputs) {
     if (input.shape.rank() > kMaxRank) {
@@ -26,7 +26,11 @@ Status OpDef::Infer(InferContext& context) const {
     }
   }
   OPWRIGHT_RETURN_IF_ERROR(InferDataType(context));
-  OPWRIGHT_RETURN_IF_ERROR(infer_shape_(context));
+  return infer_shape_(context);
+}
+
+Status OpDef::Infer(InferContext& context) const {
+  OPWRIGHT_RETURN_IF_ERROR(InferShape(context));
   return infer_layout_ == nullptr ? Status::Ok() : infer_layout_(context);
 }
 

@@ -31,6 +31,7 @@ class OpDef {
 
   const std::string& name() const { return name_; }
   int output_count() const { return output_count_; }
+  bool infers_shape() const { return infer_shape_ != nullptr; }
   bool supports_pcie_through() const { return supports_pcie_through_; }
   TilingTemplates& templates() { return templates_; }
   const TilingTemplates& templates() const { return templates_; }
@@ -39,6 +40,8 @@ class OpDef {
 
   // Runs the dtype rule alone.
   Status InferDataType(InferContext& context) const;
+  // Runs the dtype and shape rules.
+  Status InferShape(InferContext& context) const;
   // Runs all three rules.
   Status Infer(InferContext& context) const;
 

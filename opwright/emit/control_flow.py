@@ -32,3 +32,7 @@ def advance(builder: llvm.IRBuilder, pointer: llvm.Value, byte_offset: llvm.Valu
 
 def minimum(builder: llvm.IRBuilder, a: llvm.Value, b: llvm.Value) -> llvm.Value:
     return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def maximum(builder: llvm.IRBuilder, a: llvm.Value, b: llvm.Value) -> llvm.Value:
+    return builder.select(builder.icmp_signed(">", a, b), a, b)

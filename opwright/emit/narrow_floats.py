@@ -14,10 +14,14 @@ def widen_bfloat16(x: Value) -> Value:
     return (x.bitcast(DType.UINT16).to(DType.UINT32) << 16).bitcast(DType.FLOAT32)
 
 
-def round_to_bfloat16(x: Value) -> Value:
+def round_high_half(x: Value) -> Value:
+    """A float32's bits, with the high half rounded to nearest even. NaN may not stay NaN."""
     bits = x.bitcast(DType.UINT32)
-    nearest_even = bits + 0x7FFF + ((bits >> 16) & 1)
-    rounded = where(x.differs_from(x), 0xFFFF_FFFF, nearest_even)
+    return bits + 0x7FFF + ((bits >> 16) & 1)
+
+
+def round_to_bfloat16(x: Value) -> Value:
+    rounded = where(x.differs_from(x), 0xFFFF_FFFF, round_high_half(x))
     return (rounded >> 16).to(DType.UINT16).bitcast(DType.BFLOAT16)
 
 

@@ -19,7 +19,7 @@ struct Plane {
 };
 
 // `streams` needs one output, aligned to its type and apart from the inputs, and rows of at least
-// kShortestStreamedBytes.
+// 512 bytes.
 using ElementwiseLoop = void(const Plane* planes, int64_t rows, int64_t columns, int64_t streams);
 
 void RunElementwiseBlock(const metadef::KernelCall& call, int64_t block);

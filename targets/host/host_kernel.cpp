@@ -1,26 +1,13 @@
 #include "targets/host/host_kernel.h"
 
 #include <emmintrin.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
 namespace opwright::host {
-namespace {
-
-constexpr int64_t kCacheLine = 64;
-
-// A server's last cache is larger than this, but its other cores use it too.
-const int64_t kUsableCacheBytes =
-    std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 8 << 20, 32 << 20);
-
-}  // namespace
-
-bool OutgrowsCache(int64_t bytes) { return bytes > kUsableCacheBytes; }
 
 void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams) {
-  if (!streams || bytes < kShortestStreamedBytes) {
+  if (!streams || !IsWorthStreaming(bytes, reinterpret_cast<intptr_t>(to) | bytes)) {
     std::memmove(to, from, bytes);
     return;
   }

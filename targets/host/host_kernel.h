@@ -20,12 +20,19 @@ inline std::byte* DataOf(const metadef::Operand& operand) {
                                     : const_cast<std::byte*>(operand.number);
 }
 
+// A server's last cache may be larger than this, but its other cores use it too.
+inline constexpr int64_t kCacheBytes = 48 << 20;
+inline constexpr int64_t kCacheLine = 64;
+
 // Whether a call that moves `bytes` should stream its output: write it past the cache, which saves
 // reading each line first, when it would not stay there anyway.
-bool OutgrowsCache(int64_t bytes);
+constexpr bool OutgrowsCache(int64_t bytes) { return bytes > kCacheBytes; }
 
-// Shorter runs are mostly ragged ends, which cannot be streamed.
-inline constexpr int64_t kShortestStreamedBytes = 512;
+// `edges` is the run's address and length, or-ed together. An end in the middle of a cache line
+// cannot be streamed and stalls what can, which only a long run makes up for.
+constexpr bool IsWorthStreaming(int64_t bytes, int64_t edges) {
+  return bytes >= (edges % kCacheLine == 0 ? 512 : 8192);
+}
 
 void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams);
 

@@ -19,14 +19,42 @@ bool BroadcastDim(const DimAlgebra& dims, Dim& merged, Dim dim) {
   return dims.Unify(merged, dim);
 }
 
+// Widens `type` to hold `other` too. Either may be kUndefined.
+Status Promote(DataType& type, DataType other) {
+  if (other == DataType::kUndefined || other == type) return Status::Ok();
+  const DataType both = type == DataType::kUndefined ? other : PromoteTypes(type, other);
+  if (both == DataType::kUndefined) {
+    return Status::Error(type, " and ", other, " have no common type");
+  }
+  type = both;
+  return Status::Ok();
+}
+
 // Inputs that rank lower in promotion change the result only if they are of a higher kind.
-DataType CombineRanks(DataType higher, DataType lower) {
-  if (higher == DataType::kUndefined) return lower;
-  if (lower == DataType::kUndefined || KindOf(higher) == TypeKind::kOther) return higher;
-  if (KindOf(lower) <= KindOf(higher)) return higher;
-  return KindOf(higher) == TypeKind::kFloat && KindOf(lower) == TypeKind::kComplex
-             ? ComplexOf(higher)
-             : lower;
+Status PromoteWithLowerRank(DataType& type, DataType lower) {
+  if (type == DataType::kUndefined || lower == DataType::kUndefined) return Promote(type, lower);
+  // The unnamed types that take part in arithmetic are small floats.
+  const auto kind = [](DataType of) {
+    return KindOf(of) == TypeKind::kOther ? TypeKind::kFloat : KindOf(of);
+  };
+  if (kind(lower) <= kind(type)) return Status::Ok();
+  if (kind(lower) != TypeKind::kComplex) return Promote(type, lower);
+  type = kind(type) == TypeKind::kFloat ? ComplexOf(type) : lower;
+  return Status::Ok();
+}
+
+Status PromoteAll(std::span<const TensorDesc> operands, DataType default_float, DataType& result) {
+  DataType zero_dim = DataType::kUndefined, numbers = DataType::kUndefined;
+  result = DataType::kUndefined;
+  for (const TensorDesc& operand : operands) {
+    DataType type = operand.dtype;
+    if (operand.is_number && KindOf(type) == TypeKind::kFloat) type = default_float;
+    if (operand.is_number && KindOf(type) == TypeKind::kComplex) type = ComplexOf(default_float);
+    DataType& peers = operand.is_number ? numbers : operand.shape.rank() == 0 ? zero_dim : result;
+    OPWRIGHT_RETURN_IF_ERROR(Promote(peers, type));
+  }
+  OPWRIGHT_RETURN_IF_ERROR(PromoteWithLowerRank(zero_dim, numbers));
+  return PromoteWithLowerRank(result, zero_dim);
 }
 
 // The stride of `input` along the output's `axis`; zero where it has no say in the order.
@@ -119,27 +147,13 @@ Status InferLayoutLikeInputs(InferContext& context) {
 }
 
 Status InferPromotedType(InferContext& context, std::span<const TensorDesc> operands) {
-  enum Rank { kDimensioned, kZeroDim, kNumber };
-  DataType promoted[] = {DataType::kUndefined, DataType::kUndefined, DataType::kUndefined};
-  for (const TensorDesc& operand : operands) {
-    DataType type = operand.dtype;
-    if (type == DataType::kUndefined) continue;
-    if (operand.is_number && KindOf(type) == TypeKind::kFloat) type = context.default_float;
-    if (operand.is_number && KindOf(type) == TypeKind::kComplex) {
-      type = ComplexOf(context.default_float);
-    }
-    DataType& slot = promoted[operand.is_number           ? kNumber
-                              : operand.shape.rank() == 0 ? kZeroDim
-                                                          : kDimensioned];
-    const DataType both = slot == DataType::kUndefined ? type : PromoteTypes(slot, type);
-    if (both == DataType::kUndefined) {
-      return Status::Error(slot, " and ", type, " have no common type");
-    }
-    slot = both;
-  }
-  context.compute_type =
-      CombineRanks(promoted[kDimensioned], CombineRanks(promoted[kZeroDim], promoted[kNumber]));
-  for (OutputDesc& output : context.outputs) output.dtype = context.compute_type;
+  DataType type = operands[0].dtype;
+  bool is_settled = true;
+  for (const TensorDesc& operand : operands)
+    is_settled &= operand.dtype == type && !operand.is_number;
+  if (!is_settled) OPWRIGHT_RETURN_IF_ERROR(PromoteAll(operands, context.default_float, type));
+  context.compute_type = type;
+  for (OutputDesc& output : context.outputs) output.dtype = type;
   return Status::Ok();
 }
 

@@ -60,14 +60,23 @@ Pattern Classify(const LoopNest& nest, const Platform& platform) {
   return {repeats_a_row ? kRow : has_single_values ? kColumn : kStrided};
 }
 
+int64_t CountTiles(const BroadcastTiling& data) {
+  int64_t count = 1;
+  for (int loop = 0; loop < data.nest.depth; ++loop) {
+    count *= CeilDiv(data.nest.loops[loop].extent, data.StepOf(loop));
+  }
+  return count;
+}
+
 // Cuts rows and columns no finer than keeping `cores` equally busy needs.
-void CutForCores(BroadcastTiling& data, int64_t planes, int64_t cores, const Platform& platform) {
-  if (cores == 1 || planes >= kTilesForBalance * cores) return;
-  if (planes * data.tile_rows >= kTilesForBalance * cores) {
+void CutForCores(BroadcastTiling& data, int64_t cores, const Platform& platform) {
+  const int64_t tiles = CountTiles(data);
+  if (cores == 1 || tiles >= kTilesForBalance * cores) return;
+  if (tiles * data.tile_rows >= kTilesForBalance * cores) {
     data.tile_rows = CeilDiv(data.tile_rows, cores);
   } else {
-    data.tile_columns = std::min(data.tile_columns,
-                                 RoundUp(CeilDiv(data.tile_columns, cores), platform.vector_bytes));
+    const int64_t share = RoundUp(CeilDiv(data.tile_columns, cores), platform.vector_bytes);
+    data.tile_columns = std::min(data.tile_columns, share);
   }
 }
 
@@ -75,6 +84,20 @@ void CutForCores(BroadcastTiling& data, int64_t planes, int64_t cores, const Pla
 int64_t EvenPiece(int64_t extent, int64_t limit, int64_t multiple) {
   if (extent <= limit) return extent;
   return std::min(limit, RoundUp(CeilDiv(extent, CeilDiv(extent, limit)), multiple));
+}
+
+// Bounds a tile where a larger one would evict what it is about to use.
+void CutForLocality(BroadcastTiling& data, const Pattern& pattern, const TilingContext& context) {
+  if (pattern.schedule == kTransposed) {
+    const int element_bytes = SizeOf(context.operands()[pattern.transposed_operand].dtype);
+    const int64_t most_rows = std::min(kTransposedRunBytes / element_bytes,
+                                       data.local_elements / context.platform().vector_bytes);
+    data.tile_rows = EvenPiece(data.tile_rows, most_rows, 16);
+    data.tile_columns = EvenPiece(data.tile_columns, data.local_elements / data.tile_rows, 64);
+  } else if (pattern.row_loop > 1) {
+    // The loops that the rows step over come back to the same memory.
+    data.tile_rows = std::min(data.tile_rows, data.local_elements / data.tile_columns);
+  }
 }
 
 Verdict Tile(const TilingContext& context, Tiling& tiling) {
@@ -100,38 +123,26 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
 
   const Pattern pattern = Classify(nest, platform);
   if (nest.depth == 1) nest.loops[nest.depth++] = {1, {}};
-  const int64_t columns = nest.loops[0].extent;
-  const int64_t rows = nest.loops[pattern.row_loop].extent;
-  int64_t planes = 1;
-  for (int loop = 1; loop < nest.depth; ++loop) {
-    if (loop != pattern.row_loop) planes *= nest.loops[loop].extent;
-  }
-  const int64_t cost = pattern.schedule >= kShortRows ? kRearrangingCost : 1;
-  const int64_t cores = CoresFor(planes * rows * columns * bytes_per_element * cost, platform);
-
-  data.row_loop = pattern.row_loop;
-  data.tile_columns = columns;
-  data.tile_rows = rows;
-  if (pattern.schedule == kTransposed) {
-    const int element_bytes = SizeOf(context.operands()[pattern.transposed_operand].dtype);
-    const int64_t most_rows = data.local_elements / platform.vector_bytes;
-    data.tile_rows = EvenPiece(rows, std::min(kTransposedRunBytes / element_bytes, most_rows), 16);
-    data.tile_columns = EvenPiece(columns, data.local_elements / data.tile_rows, 64);
-  } else {
+  tiling.key = static_cast<uint64_t>(pattern.schedule);
+  if (pattern.schedule != kTransposed) {
     data.local_elements =
         std::max<int64_t>(data.local_elements / kStreamingShare, platform.vector_bytes);
-    // The loops that the rows step over come back to the same memory while it is in cache.
-    if (pattern.row_loop > 1) data.tile_rows = std::min(rows, data.local_elements / columns);
   }
-  const auto tiles = [&] {
-    return planes * CeilDiv(rows, data.tile_rows) * CeilDiv(columns, data.tile_columns);
-  };
-  CutForCores(data, tiles(), cores, platform);
+  data.row_loop = pattern.row_loop;
+  data.tile_columns = nest.loops[0].extent;
+  data.tile_rows = nest.loops[pattern.row_loop].extent;
+  data.tile_count = data.tiles_per_block = 1;
 
-  data.tile_count = tiles();
-  data.tiles_per_block = CeilDiv(data.tile_count, cores);
-  tiling.block_count = CeilDiv(data.tile_count, data.tiles_per_block);
-  tiling.key = static_cast<uint64_t>(pattern.schedule);
+  const int64_t cost = pattern.schedule >= kShortRows ? kRearrangingCost : 1;
+  const int64_t elements = nest.ElementCount();
+  const int64_t cores = CoresFor(elements * bytes_per_element * cost, platform);
+  if (cores > 1 || nest.depth > 2 || elements > data.local_elements) {
+    CutForLocality(data, pattern, context);
+    CutForCores(data, cores, platform);
+    data.tile_count = CountTiles(data);
+    data.tiles_per_block = CeilDiv(data.tile_count, cores);
+    tiling.block_count = CeilDiv(data.tile_count, data.tiles_per_block);
+  }
   return Verdict::Capable();
 }
 
