@@ -3,6 +3,7 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
 #include "runtime/allocator.h"
+#include "runtime/collectives.h"
 #include "runtime/device.h"
 #include "runtime/empty.h"
 #include "runtime/fallback.h"
@@ -55,6 +56,7 @@ void InstallBackend() {
   c10::SetAllocator(kDeviceType, &TheAllocator());
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   RouteCompositesToCpu();
+  RouteCollectivesToGloo();
 }
 
 }  // namespace opwright::runtime

@@ -156,10 +156,13 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 
 bool CopyByKernel(const at::Tensor& to, const at::Tensor& from) {
   static const metadef::OpDef& cast = op_host::Cast();
-  const at::Tensor* const operands[] = {&from, &to};
   const metadef::DataType type = FromTorch(to.scalar_type());
-  if (metadef::KindOf(type) <= metadef::TypeKind::kFloat)
-    return LaunchKernel(cast, type, operands, 1);
+  if (metadef::KindOf(type) <= metadef::TypeKind::kFloat) {
+    const at::Tensor* const operands[] = {&from, &to};
+    TensorDescs descs;
+    for (const at::Tensor* operand : operands) Describe(*operand, descs);
+    return LaunchKernel({cast, type, operands, descs, /*input_count=*/1});
+  }
 
   // Any other type is copied as integers.
   if (to.dtype() != from.dtype() || to.is_conj() || from.is_conj() || to.is_neg() || from.is_neg())

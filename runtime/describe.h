@@ -17,25 +17,26 @@ inline at::ScalarType ToTorch(metadef::DataType type) { return static_cast<at::S
 static_assert(static_cast<int>(metadef::DataType::kBFloat16) == static_cast<int>(at::kBFloat16) &&
               static_cast<int>(metadef::DataType::kUInt64) == static_cast<int>(at::kUInt64));
 
-// Borrows the tensor's sizes and strides, which must be concrete.
-inline metadef::TensorDesc Describe(const at::Tensor& tensor) {
-  if (!tensor.defined()) return {};
+using Tensors = metadef::InlineVector<const at::Tensor*, metadef::kMaxOperands>;
+using TensorDescs = metadef::InlineVector<metadef::TensorDesc, metadef::kMaxOperands>;
+
+// Appends a description that borrows the tensor's sizes and strides, which must be concrete.
+inline void Describe(const at::Tensor& tensor, TensorDescs& descs) {
+  metadef::TensorDesc& desc = *new (&descs.grow()) metadef::TensorDesc;
+  if (!tensor.defined()) return;
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   const c10::IntArrayRef sizes = impl.sizes();
-  return {.dtype = FromTorch(impl.dtype().toScalarType()),
-          .shape = {sizes.data(), static_cast<int>(sizes.size())},
-          .strides = impl.strides().data(),
-          .is_number = impl.is_wrapped_number()};
+  desc.dtype = FromTorch(impl.dtype().toScalarType());
+  desc.shape = {sizes.data(), static_cast<int>(sizes.size())};
+  desc.strides = impl.strides().data();
+  desc.is_number = impl.is_wrapped_number();
 }
 
 metadef::Attribute ToAttribute(const c10::IValue& value);
 
-using Tensors = metadef::InlineVector<const at::Tensor*, metadef::kMaxOperands>;
-using TensorDescs = metadef::InlineVector<metadef::TensorDesc, metadef::kMaxOperands>;
-
 // A call's arguments, sorted into tensors and attributes, with room for what is inferred.
 struct Call {
-  Call(const metadef::OpDef& op, Arguments arguments) {
+  [[gnu::always_inline]] Call(const metadef::OpDef& op, Arguments arguments) {
     for (const Argument& argument : arguments) {
       if (argument.tensor != nullptr) {
         tensors.push_back(argument.tensor);
@@ -47,19 +48,29 @@ struct Call {
   }
 
   metadef::InferContext Context(metadef::SymbolTable* symbols = nullptr) {
-    return {.inputs = inputs,
+    return {.inputs = descs,
             .attributes = attributes,
             .outputs = outputs,
             .dims = metadef::DimAlgebra(symbols),
             .default_float = FromTorch(c10::get_default_dtype_as_scalartype())};
   }
 
-  void DescribeInputs() {
-    for (const at::Tensor* tensor : tensors) inputs.push_back(Describe(*tensor));
+  [[gnu::always_inline]] void DescribeInputs() {
+    for (const at::Tensor* tensor : tensors) Describe(*tensor, descs);
+  }
+
+  // Returns the number of inputs.
+  int AddOutputs(Outputs given) {
+    const int input_count = tensors.size();
+    for (const at::Tensor* output : given) {
+      tensors.push_back(output);
+      Describe(*output, descs);
+    }
+    return input_count;
   }
 
   Tensors tensors;
-  TensorDescs inputs;
+  TensorDescs descs;
   std::vector<metadef::Attribute> attributes;
   metadef::InlineVector<metadef::OutputDesc, metadef::kMaxOperands> outputs;
 };

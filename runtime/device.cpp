@@ -16,8 +16,6 @@ struct ThreadState {
 };
 constinit thread_local ThreadState thread_state;
 
-int CountThreads() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
-
 void RunOnThreads(int64_t tasks, void (*task)(const void*, int64_t), const void* context) {
   at::parallel_for(0, tasks, 1, [=](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) task(context, index);
@@ -28,7 +26,7 @@ metadef::Target* MakeTarget() {
   // A child would wait forever for OpenMP threads that it has not inherited. With the team let go
   // before the fork, parent and child each start a new one when they need it.
   pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
-  return metadef::CreateTarget({CountThreads, RunOnThreads}).release();
+  return metadef::CreateTarget({at::get_num_threads, RunOnThreads}).release();
 }
 
 struct Held {

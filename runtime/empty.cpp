@@ -113,7 +113,8 @@ at::Tensor Empty(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::TensorOp
   const OnDevice on_device(options.device());
   const at::ScalarType dtype = options.dtype().toScalarType();
   if (strides.empty())
-    return at::detail::empty_generic(sizes, &TheAllocator(), kKeys, dtype, std::nullopt);
+    return at::detail::empty_generic(sizes, &TheAllocator(), kKeys, dtype,
+                                     options.memory_format_opt());
   return at::detail::empty_strided_generic(sizes, strides, &TheAllocator(), kKeys, dtype);
 }
 

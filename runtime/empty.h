@@ -5,7 +5,7 @@
 
 namespace opwright::runtime {
 
-// Skips the dispatcher. Empty `strides` mean contiguous.
+// Skips the dispatcher. Without strides, the layout is the options' memory format, or contiguous.
 at::Tensor Empty(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::TensorOptions options);
 
 // Keeps as much of the contents as fits.

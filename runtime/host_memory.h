@@ -13,9 +13,7 @@ at::Tensor MapHost(const at::Tensor& host, c10::Device device);
 
 void ReleaseMapping(void* context);
 
-inline bool IsMapped(const at::Tensor& tensor) {
-  return tensor.unsafeGetTensorImpl()->unsafe_storage().data_ptr().get_deleter() == ReleaseMapping;
-}
+inline bool IsMapped(const c10::DataPtr& data) { return data.get_deleter() == ReleaseMapping; }
 
 // The CPU tensor behind a mapped one.
 at::Tensor HostSideOf(const at::Tensor& mapped);

@@ -26,6 +26,15 @@ void Upload(const at::Tensor& tensor, const at::Tensor& view) {
            CopyKind::kHostToDevice);
 }
 
+// The storage's memory, kept alive for a kernel that holds on to its arguments.
+c10::DataPtr Borrow(c10::Storage storage) {
+  void* address = storage.mutable_data();
+  const auto release = [](void* owner) {
+    c10::raw::intrusive_ptr::decref(static_cast<c10::StorageImpl*>(owner));
+  };
+  return {address, storage.unsafeReleaseStorageImpl(), release, c10::kCPU};
+}
+
 // Whether every byte from the tensor's first to its last is its own.
 bool HasNoGaps(const at::Tensor& tensor) { return tensor.is_non_overlapping_and_dense(); }
 
@@ -88,8 +97,8 @@ const c10::Storage& HostMirror::HostStorageFor(const c10::Storage& storage) {
   // A mirror is as long as its storage, for the offsets' sake. Pages that no view covers are never
   // touched.
   c10::Allocator* allocator = c10::GetCPUAllocator();
-  c10::DataPtr data = TheTarget().IsHost() ? c10::DataPtr(storage.mutable_data(), c10::kCPU)
-                                           : allocator->allocate(storage.nbytes());
+  c10::DataPtr data =
+      TheTarget().IsHost() ? Borrow(storage) : allocator->allocate(storage.nbytes());
   c10::Storage host(c10::Storage::use_byte_size_t(), storage.nbytes(), std::move(data), allocator,
                     storage.resizable());
   storages_.push_back({storage, std::move(host)});

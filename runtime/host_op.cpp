@@ -19,11 +19,35 @@ c10::OperatorHandle FindOperator(std::string_view qualified_name) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
 }
 
+bool IsCpuScalar(const at::Tensor& tensor) { return tensor.is_cpu() && tensor.dim() == 0; }
+
+// Without names, lazy bits or anything else that a meta might act on.
+bool IsPlain(const at::Tensor& tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet kUsual(
+      {CPU, PrivateUse1, AutogradPrivateUse1, ADInplaceOrView, AutocastCPU, AutocastPrivateUse1});
+  return tensor.defined() && (tensor.key_set().raw_repr() & ~kUsual.raw_repr()) == 0;
+}
+
+c10::IntArrayRef SizesOf(const metadef::OutputDesc& output) {
+  return {output.shape.codes(), static_cast<size_t>(output.shape.rank())};
+}
+
+void CheckNoOverlap(const at::Tensor& output, const Tensors& inputs) {
+  if (!output.is_contiguous()) at::assert_no_internal_overlap(output);
+  for (const at::Tensor* input : inputs) {
+    if (input->defined() && !input->is_same(output) &&
+        input->storage().is_alias_of(output.storage())) {
+      at::assert_no_partial_overlap(output, *input);
+    }
+  }
+}
+
 // The one device of a call, in which a 0-dim CPU input takes no part.
 class CommonDevice {
  public:
   void Add(const at::Tensor& tensor, bool is_input) {
-    if (!tensor.defined() || (is_input && tensor.is_cpu() && tensor.dim() == 0)) return;
+    if (!tensor.defined() || (is_input && IsCpuScalar(tensor))) return;
     TORCH_CHECK(device_.value_or(tensor.device()) == tensor.device(),
                 "Expected all tensors to be on the same device, but found at least two devices, ",
                 *device_, " and ", tensor.device(), "!");
@@ -87,13 +111,11 @@ void HostOp::Meta(at::impl::MetaBase& op, Arguments arguments) const {
                                    ", but got ", given.scalar_type()),
                           op, arguments);
     }
-    at::assert_no_internal_overlap(given);
+    CheckNoOverlap(given, call.tensors);
     for (int earlier = 0; earlier < i; ++earlier)
       at::assert_no_overlap(given, op.maybe_get_output(earlier));
-    const c10::IntArrayRef sizes(output.shape.codes(), output.shape.rank());
+    const c10::IntArrayRef sizes = SizesOf(output);
     for (const at::Tensor* input : call.tensors) {
-      if (!input->defined()) continue;
-      at::assert_no_partial_overlap(given, *input);
       TORCH_CHECK(!given.is_same(*input) || given.sizes() == sizes, "output with shape ",
                   given.sizes(), " doesn't match the broadcast shape ", sizes);
     }
@@ -102,7 +124,7 @@ void HostOp::Meta(at::impl::MetaBase& op, Arguments arguments) const {
   const c10::TensorOptions options(common_device.get());
   for (int i = 0; i < call.outputs.size(); ++i) {
     const metadef::OutputDesc& output = call.outputs[i];
-    const c10::IntArrayRef sizes(output.shape.codes(), output.shape.rank());
+    const c10::IntArrayRef sizes = SizesOf(output);
     c10::SmallVector<int64_t, 6> strides;
     if (!output.layout.empty()) strides = DenseStrides(sizes, output.layout);
     op.set_output_raw_strided(i, sizes, strides, options.dtype(ToTorch(output.dtype)));
@@ -128,14 +150,37 @@ void HostOp::ThrowAsPyTorchWould(const std::string& problem, at::impl::MetaBase&
   TORCH_CHECK(false, functional_name_, ": ", problem);
 }
 
+bool HostOp::TryLaunch(Arguments arguments, Outputs outputs) const {
+  if (outputs.size() != 1 || !def_.infers_shape()) return false;
+  const at::Tensor& output = *outputs[0];
+  const c10::Device device(kDeviceType, CurrentDevice());
+  Call call(def_, arguments);
+  if (!IsPlain(output) || output.device() != device) return false;
+  for (const at::Tensor* input : call.tensors) {
+    if (!IsPlain(*input) || (input->device() != device && !IsCpuScalar(*input))) return false;
+  }
+
+  call.DescribeInputs();
+  metadef::InferContext context = call.Context();
+  const metadef::OutputDesc& inferred = call.outputs[0];
+  if (!def_.InferShape(context).ok() || context.warning != nullptr ||
+      output.scalar_type() != ToTorch(inferred.dtype) || output.sizes() != SizesOf(inferred)) {
+    return false;
+  }
+  CheckNoOverlap(output, call.tensors);
+  const int input_count = call.AddOutputs(outputs);
+  return LaunchKernel(
+      {def_, context.compute_type, call.tensors, call.descs, input_count, call.attributes});
+}
+
 void HostOp::Launch(Arguments arguments, Outputs outputs) const {
   Call call(def_, arguments);
   call.DescribeInputs();
   metadef::InferContext context = call.Context();
-  const int input_count = call.tensors.size();
-  for (const at::Tensor* output : outputs) call.tensors.push_back(output);
+  const int input_count = call.AddOutputs(outputs);
   if (def_.InferDataType(context).ok() &&
-      LaunchKernel(def_, context.compute_type, call.tensors, input_count, call.attributes)) {
+      LaunchKernel(
+          {def_, context.compute_type, call.tensors, call.descs, input_count, call.attributes})) {
     return;
   }
 

@@ -49,6 +49,10 @@ class HostOp {
   // the dtypes, the out variant runs on the CPU as a counted fallback.
   void Launch(Arguments arguments, Outputs outputs) const;
 
+  // Launches at once if the outputs already have the inferred shapes and dtypes, so that meta would
+  // have nothing to decide. False, with nothing done, for any other call.
+  bool TryLaunch(Arguments arguments, Outputs outputs) const;
+
  private:
   [[noreturn]] void ThrowAsPyTorchWould(const std::string& problem, at::impl::MetaBase& op,
                                         Arguments arguments) const;

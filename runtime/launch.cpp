@@ -20,20 +20,12 @@ using namespace metadef;
 constexpr c10::DispatchKeySet kLazyBits({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative,
                                          c10::DispatchKey::ZeroTensor});
 
-struct Request {
-  const OpDef& op;
-  DataType compute_type;
-  std::span<const at::Tensor* const> operands;
-  int input_count;
-  std::span<const Attribute> attributes;
-  int staged_operands = 0;
-};
-
 bool IsOnDevice(const at::Tensor& tensor) { return tensor.defined() && !tensor.is_cpu(); }
 
 // Kernels convert between real types only.
 bool CanConvert(DataType from, DataType to) {
-  return from == to || (KindOf(from) <= TypeKind::kFloat && KindOf(to) <= TypeKind::kFloat);
+  return from == to || from == DataType::kBool ||
+         (KindOf(from) <= TypeKind::kFloat && KindOf(to) <= TypeKind::kFloat);
 }
 
 // In one step, as PyTorch does: through another type it would be rounded twice.
@@ -52,7 +44,7 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
   }
 }
 
-[[gnu::cold]] void Trace(const Request& request, const Tiling& tiling,
+[[gnu::cold]] void Trace(const LaunchRequest& request, const Tiling& tiling,
                          const TilingTemplates::Choice& choice, bool pcie_through) {
   TraceEntry entry = {.op = request.op.name(),
                       .template_name = choice.chosen->name,
@@ -68,16 +60,14 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
   AddToTrace(std::move(entry));
 }
 
-bool Launch(const Request& request);
-
 // Gives each mapped operand a twin in device memory.
-[[gnu::cold]] bool LaunchStaged(Request request, Stream stream) {
+[[gnu::cold]] bool LaunchStaged(LaunchRequest request, Stream stream) {
   const std::span<const at::Tensor* const> originals = request.operands;
   at::Tensor twins[kMaxOperands];
   Tensors operands;
   for (int i = 0; i < std::ssize(originals); ++i) {
     const at::Tensor& original = *originals[i];
-    if (IsOnDevice(original) && IsMapped(original)) {
+    if (IsOnDevice(original) && IsMapped(original.storage().data_ptr())) {
       twins[i] = Empty(original.sizes(), original.strides(), original.options());
       ++request.staged_operands;
       if (i < request.input_count) {
@@ -88,41 +78,56 @@ bool Launch(const Request& request);
     operands.push_back(twins[i].defined() ? &twins[i] : &original);
   }
   request.operands = operands;
-  if (!Launch(request)) return false;
+  if (!LaunchKernel(request)) return false;
   for (int i = request.input_count; i < std::ssize(originals); ++i) {
     if (twins[i].defined()) HostSideOf(*originals[i]).copy_(twins[i]);
   }
   return true;
 }
 
-bool Launch(const Request& request) {
-  const at::Tensor& first_output = *request.operands[request.input_count];
-  const Stream stream = CurrentStream(first_output.get_device());
-  const int count = static_cast<int>(request.operands.size());
-
-  TensorDescs descs;
-  InlineVector<Operand, kMaxOperands> operands;
-  for (int i = 0; i < count; ++i) {
-    descs.push_back(Describe(*request.operands[i]));
-    operands.grow().address = nullptr;
-    operands[i].dtype = descs[i].dtype;
+bool HasNothingToDo(const LaunchRequest& request) {
+  for (const at::Tensor* output : request.operands.subspan(request.input_count)) {
+    if (output->numel() != 0) return false;
   }
+  return true;
+}
+
+}  // namespace
+
+bool LaunchKernel(const LaunchRequest& request) {
+  if (!request.op.kernels().Has(request.compute_type)) return false;
+  if (HasNothingToDo(request)) return true;
+  const Stream stream = CurrentStream(request.operands[request.input_count]->get_device());
+  const std::span<TensorDesc> descs = request.descs;
+
+  Operand operands[kMaxOperands];
   bool has_mapped = false;
+  uint32_t numbers = 0;
   // Outputs first: asking to write may move memory that an input shares.
-  for (int i = count - 1; i >= 0; --i) {
-    const at::Tensor& tensor = *request.operands[i];
-    if (!tensor.defined()) continue;
-    if (!CanConvert(descs[i].dtype, request.compute_type) && descs[i].dtype != DataType::kBool)
+  for (int i = static_cast<int>(descs.size()) - 1; i >= 0; --i) {
+    const c10::TensorImpl& tensor = *request.operands[i]->unsafeGetTensorImpl();
+    const DataType dtype = operands[i].dtype = descs[i].dtype;
+    operands[i].address = nullptr;
+    if (dtype == DataType::kUndefined) continue;
+    if (!CanConvert(dtype, request.compute_type) || descs[i].shape.rank() > kMaxRank ||
+        (tensor.key_set().raw_repr() & kLazyBits.raw_repr()) != 0) {
       return false;
-    if (tensor.key_set().has_any(kLazyBits) || descs[i].shape.rank() > kMaxRank) return false;
-    if (tensor.is_cpu()) continue;
-    has_mapped |= IsMapped(tensor);
-    operands[i].address = i < request.input_count ? const_cast<void*>(tensor.const_data_ptr())
-                                                  : tensor.mutable_data_ptr();
-    TORCH_CHECK(operands[i].address != nullptr || tensor.numel() == 0, request.op.name(),
-                ": a tensor has elements, but its storage has been freed");
-    descs[i].alignment =
-        1 << std::countr_zero(reinterpret_cast<uintptr_t>(operands[i].address) | 64);
+    }
+    c10::StorageImpl& storage = *tensor.unsafe_storage().unsafeGetStorageImpl();
+    const c10::DataPtr& data =
+        i < request.input_count ? storage.data_ptr() : storage.mutable_data_ptr();
+    if (data.device().is_cpu()) {
+      numbers |= 1 << i;
+    } else if (data.get() != nullptr) {
+      has_mapped |= IsMapped(data);
+      std::byte* address =
+          static_cast<std::byte*>(data.get()) + tensor.storage_offset() * SizeOf(dtype);
+      operands[i].address = address;
+      descs[i].alignment = 1 << std::countr_zero(reinterpret_cast<uintptr_t>(address) | 64);
+    } else {
+      TORCH_CHECK(tensor.numel() == 0, request.op.name(),
+                  ": a tensor has elements, but its storage has been freed");
+    }
   }
   if (has_mapped && !request.op.supports_pcie_through()) return LaunchStaged(request, stream);
 
@@ -141,28 +146,17 @@ bool Launch(const Request& request) {
       request.op.kernels().Find(request.compute_type, tiling.key, context.inputs());
   if (kernel == nullptr) return false;
 
-  for (int i = 0; i < request.input_count; ++i) {
-    const at::Tensor& input = *request.operands[i];
-    if (input.defined() && input.is_cpu())
-      StoreNumber(input, kernel->operand_types[i], operands[i]);
+  for (; numbers != 0; numbers &= numbers - 1) {
+    const int i = std::countr_zero(numbers);
+    StoreNumber(*request.operands[i], kernel->operand_types[i], operands[i]);
   }
   // Freed on return, which is safe: only this stream's later work can get the same block.
   c10::DataPtr workspace;
   if (tiling.workspace_bytes > 0) workspace = TheAllocator().allocate(tiling.workspace_bytes);
   if (IsTracing()) Trace(request, tiling, choice, has_mapped);
-  target.Launch(stream, {kernel, operands, request.input_count, &tiling, workspace.get()});
+  target.Launch(stream,
+                {kernel, {operands, descs.size()}, request.input_count, &tiling, workspace.get()});
   return true;
-}
-
-}  // namespace
-
-bool LaunchKernel(const OpDef& op, DataType compute_type,
-                  std::span<const at::Tensor* const> operands, int input_count,
-                  std::span<const Attribute> attributes) {
-  if (!op.kernels().Has(compute_type)) return false;
-  const auto is_empty = [](const at::Tensor* output) { return output->numel() == 0; };
-  if (std::ranges::all_of(operands.subspan(input_count), is_empty)) return true;
-  return Launch({op, compute_type, operands, input_count, attributes});
 }
 
 }  // namespace opwright::runtime

@@ -9,10 +9,18 @@
 
 namespace opwright::runtime {
 
-// `operands` holds the inputs, then the outputs. An input may be a 0-dim CPU tensor. False, with
-// nothing done, where the target has no kernel for them.
-[[nodiscard]] bool LaunchKernel(const metadef::OpDef& op, metadef::DataType compute_type,
-                                std::span<const at::Tensor* const> operands, int input_count,
-                                std::span<const metadef::Attribute> attributes = {});
+struct LaunchRequest {
+  const metadef::OpDef& op;
+  metadef::DataType compute_type;
+  // The inputs, then the outputs. An input may be a 0-dim CPU tensor.
+  std::span<const at::Tensor* const> operands;
+  std::span<metadef::TensorDesc> descs;  // The launch fills in their alignment.
+  int input_count;
+  std::span<const metadef::Attribute> attributes = {};
+  int staged_operands = 0;
+};
+
+// False, with nothing done, where the target has no kernel for the request.
+[[nodiscard]] bool LaunchKernel(const LaunchRequest& request);
 
 }  // namespace opwright::runtime

@@ -26,7 +26,23 @@ at::Tensor& SetWholeStorage(at::Tensor& self, at::Storage storage) {
   return at::native::set_(self, std::move(storage));
 }
 
+// Upstream says no for an outside device. Module.to() then makes new parameters, which unties
+// shared weights and strands an optimizer on the old ones.
+bool CanSwapData(const at::Tensor& self, const at::Tensor& from) {
+  const auto is_plain = [](const at::Tensor& tensor) {
+    return tensor.key_set().has(c10::DispatchKey::Dense) &&
+           (tensor.is_cpu() || tensor.is_privateuseone());
+  };
+  return (is_plain(self) && is_plain(from)) ||
+         self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
+}
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", TORCH_FN(CanSwapData));
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", TORCH_FN(CanSwapData));
   library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
   library.impl("view", TORCH_FN(at::native::view));
   library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));

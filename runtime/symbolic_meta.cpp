@@ -68,13 +68,13 @@ std::vector<at::Tensor> InferOutputs(const metadef::OpDef& op, Arguments argumen
   std::deque<std::vector<int64_t>> storage;
   for (const at::Tensor* tensor : call.tensors) {
     if (!tensor->defined() || !tensor->unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
-      call.inputs.push_back(Describe(*tensor));
+      Describe(*tensor, call.descs);
       continue;
     }
     std::vector<int64_t>& codes = storage.emplace_back();
     for (const c10::SymInt& size : tensor->sym_sizes())
       codes.push_back(symbols.FromSymInt(size).code());
-    call.inputs.push_back(
+    call.descs.push_back(
         {.dtype = FromTorch(tensor->scalar_type()),
          .shape = {codes.data(), static_cast<int>(codes.size())},
          .strides = storage.emplace_back(RankStrides(tensor->sym_strides())).data()});

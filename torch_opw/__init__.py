@@ -1,6 +1,6 @@
 """The `opw` device. Importing this package makes `"opw"` and `torch.opw` available."""
 
-from opwright.device import register
+from opwright.device.backend import register
 from torch_opw import derivatives
 
 _backend = register("opw")

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.utils import backend_registration
 
+from opwright.device import rnn_cells
 from opwright.device.device_module import DeviceModule
 from opwright.device.explanation import Explanation, Step
 from opwright.device.hooks import HookHandle, Hooks, PostHook, PreHook
@@ -76,6 +77,8 @@ def register(name: str) -> Backend:
     native.install()
     torch._register_device_module(name, DeviceModule(name, native))
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
+    rnn_cells.register()
+    torch.distributed.Backend.default_device_backend_map.setdefault(name, "gloo")
     _registered.append(Backend(name, native))
     return _registered[0]
 

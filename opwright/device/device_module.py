@@ -29,6 +29,8 @@ _FROM_ACCELERATOR = (
 class DeviceModule(types.ModuleType):
     Event = torch.Event
     Stream = torch.Stream
+    # Without it, torch.utils.checkpoint would replay dropout with other random numbers.
+    _initialized = True
 
     def __init__(self, name: str, native: Native) -> None:
         super().__init__(f"torch.{name}", __doc__)

@@ -7,11 +7,30 @@ _DEVICE = Label("//opwright/device")
 _RUNTIME = Label("//runtime")
 _WRAPPER_API = Label("//runtime:wrapper_api")
 
+def _entry_point_impl(ctx):
+    loader = "_torch_%s_autoload" % ctx.attr.device
+    distribution = "%s-0.dist-info" % ctx.attr.package
+    files = []
+    for path, text in {
+        # A module of its own, since the package is still half made when it is what imports torch.
+        loader + ".py": "def load():\n    import %s\n" % ctx.attr.package,
+        distribution + "/METADATA": "Metadata-Version: 2.1\nName: %s\nVersion: 0\n" % ctx.attr.package,
+        distribution + "/entry_points.txt": "[torch.backends]\n%s = %s:load\n" % (ctx.attr.device, loader),
+    }.items():
+        files.append(ctx.actions.declare_file(ctx.attr.folder + "/" + path))
+        ctx.actions.write(files[-1], text)
+    return DefaultInfo(files = depset(files), runfiles = ctx.runfiles(files))
+
+_entry_point = rule(
+    implementation = _entry_point_impl,
+    attrs = {name: attr.string() for name in ["device", "folder", "package"]},
+)
+
 def _op_host_name(op):
     """The op `:swiglu_backward` has the host logic `SwigluBackward`."""
     return "".join([word.capitalize() for word in native.package_relative_label(op).name.split("_")])
 
-def opwright_backend(name, device, srcs, target, ops = [], cast = _CAST, deps = [], **kwargs):
+def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast = _CAST, deps = [], **kwargs):
     """A PyTorch device: a Python library that provides the extension module `_torch_<device>`.
 
     `opwright.device.register(device)` loads it.
@@ -22,6 +41,7 @@ def opwright_backend(name, device, srcs, target, ops = [], cast = _CAST, deps = 
       srcs: the backend's YAML files.
       target: the C++ library that defines `metadef::CreateTarget`.
       ops: an `opwright_op` for each `op_host` in the YAML.
+      autoload: the Python package that registers the device, if `import torch` should import it.
       cast: the `opwright_op` behind strided copies, fills and conversions.
       deps: C++ libraries with the kernels that entries without `op_host` forward to.
       **kwargs: attributes that all rules have, such as visibility.
@@ -47,9 +67,13 @@ def opwright_backend(name, device, srcs, target, ops = [], cast = _CAST, deps = 
         deps = [name + "_wrappers", _RUNTIME, target, cast] + ops,
         **kwargs
     )
+    data = [extension]
+    if autoload:
+        data.append(name + "_entry_point")
+        _entry_point(name = data[-1], folder = name + "_extension", device = device, package = autoload, **kwargs)
     native.py_library(
         name = name,
-        data = [extension],
+        data = data,
         imports = [name + "_extension"],
         deps = [_DEVICE],
         **kwargs
