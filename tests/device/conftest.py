@@ -1,0 +1,29 @@
+import importlib
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+_CPU_FLAG_FOR_ISA = {"avx2": "avx2", "avx512": "avx512bw"}
+
+
+def pytest_configure(config):
+    # An instruction set that this CPU lacks would fail the import, so its tests are skipped.
+    flag = _CPU_FLAG_FOR_ISA.get(os.environ.get("OPWRIGHT_ISA"))
+    config.missing_isa = None
+    if flag and flag not in Path("/proc/cpuinfo").read_text(encoding="utf-8").split():
+        config.missing_isa = os.environ.pop("OPWRIGHT_ISA")
+
+
+@pytest.fixture(autouse=True)
+def _prepare(pytestconfig):
+    if pytestconfig.missing_isa:
+        pytest.skip(f"this CPU lacks {pytestconfig.missing_isa}")
+    # Not at the top: importing torch loads the device, which reads OPWRIGHT_ISA.
+    importlib.import_module("torch").manual_seed(0)
+
+
+@pytest.fixture
+def rng(request):
+    return random.Random(request.node.name)
