@@ -14,7 +14,7 @@ _HIGH = 0xFFFF_0000
 
 
 def pair_up(graph: Graph) -> Graph | None:
-    """The same computation on uint32, or None unless it widens each input and rounds each result."""
+    """The same computation on uint32, if it widens each input and rounds each result."""
     if not _only_widens_and_rounds(graph):
         return None
     pairs = tuple(Value(Primitive.INPUT, DType.UINT32) for _ in graph.inputs)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.device import support
 
-WORKER = "import runpy; runpy.run_module('tests.device.distributed_worker', run_name='__main__'); print('done')"
+WORKER = "from tests.device import distributed_worker; distributed_worker.main(); print('done')"
 
 
 @pytest.mark.parametrize("backend", ["gloo", ""])

@@ -49,7 +49,7 @@ def check_training(rank, **options):
     )
 
 
-if __name__ == "__main__":
+def main():
     rank, rendezvous, backend = int(sys.argv[1]), sys.argv[2], sys.argv[3] or None
     dist.init_process_group(backend, init_method=rendezvous, rank=rank, world_size=2)
     check_collectives(rank)

@@ -207,5 +207,5 @@ def test_moving_a_module_keeps_tied_weights():
 def test_freed_storage_is_an_error():
     x = torch.ones(1000, device="opw")
     x.untyped_storage().resize_(0)
-    with torch_opw.no_fallback(), pytest.raises(RuntimeError, match="storage|not allocated"):
+    with torch_opw.no_fallback(), pytest.raises(RuntimeError, match="storage has been freed"):
         x * 2
