@@ -52,7 +52,7 @@ def test_how_a_file_was_saved_makes_no_difference(gen, form):
 
 def test_empty_file_is_an_empty_backend(gen):
     run = gen("# Nothing yet.")
-    assert run.status == 0
+    assert (run.status, run.messages) == (0, ["note: the files list no operator"])
     assert "#include" not in sources(run.files)
 
 

@@ -90,6 +90,8 @@ class _Reader:
 
     def finish(self) -> BackendFiles:
         files, notes = self._files, self._report.notes
+        if not files.entries:
+            notes.append("the files list no operator")
         if self._foreign_keys:
             notes.append(f"keys with no effect here: {', '.join(sorted(self._foreign_keys))}")
         files.left_out -= {e.name for e in files.entries if e.section is not Section.SYMINT}

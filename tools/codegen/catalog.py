@@ -61,8 +61,7 @@ class Catalog:
                 self._report.error(entry.at("tags"), f"unknown tag {quote(tag)}; {advice}")
         op = self._add_custom(entry, schema)
         infers = entry.op_host is not None or entry.infershape is not None
-        spelled_out = entry.structured or entry.structured_delegate is not None
-        if not entry.whole_group and (spelled_out or not infers):
+        if not entry.whole_group and (entry.in_group or not infers):
             return [Listing(entry, op)]
         if not custom_schema.returns_fresh_tensors(schema):
             raise InputError(

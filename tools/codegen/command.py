@@ -1,5 +1,6 @@
 """`opwright gen` and `opwright check`."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -68,6 +69,15 @@ def _run(argv: list[str], usage: str, writes: bool) -> int:
         print(f"error: {error}\nusage: {usage}", file=sys.stderr)
         return 2
 
+    # Nearly all that a run builds lives to its end, and collections would walk it again and again.
+    gc.disable()
+    try:
+        return _load_and_write(paths, options, writes)
+    finally:
+        gc.enable()
+
+
+def _load_and_write(paths: list[str], options: flags.FlagValues, writes: bool) -> int:
     report = Report()
     backend = load_backend(
         paths,

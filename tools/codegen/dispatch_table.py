@@ -10,7 +10,7 @@ from opwright.codegen.settings import Settings
 
 COMPOSITE_KEYS = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
 _DEVICE_KEYS = (BACKEND_KEY, AUTOGRAD_KEY, QUANTIZED_KEY, SPARSE_KEY)
-# PyTorch's own operators already have kernels under these.
+# PyTorch's own operators already have kernels under these, and so do structured custom ops.
 _CUSTOM_KEYS = (*_DEVICE_KEYS, *COMPOSITE_KEYS, "Autograd", "CPU", "Meta")
 
 
@@ -20,7 +20,7 @@ def default_kernel(listing: Listing) -> str:
 
 def explicit_kernels(listing: Listing, settings: Settings, report: Report) -> dict[str, str]:
     """The entry's `dispatch`, with the backend's name read as PrivateUse1."""
-    allowed = _CUSTOM_KEYS if listing.op.is_custom else _DEVICE_KEYS
+    allowed = _CUSTOM_KEYS if listing.op.is_custom and not listing.entry.in_group else _DEVICE_KEYS
     aliases = {key.replace(BACKEND_KEY, settings.backend): key for key in _DEVICE_KEYS}
     kernels: dict[str, str] = {}
     for row in listing.entry.dispatch:

@@ -69,8 +69,8 @@ def read_document(path: str, report: Report) -> Node | None:
         context = f" {error.context}" if error.context else ""
         raise InputError(
             _location(path, error.problem_mark),
-            f"invalid YAML: {error.problem}{context}; indent with spaces, line up the keys of an "
-            "entry, and quote text that holds ': ', ' #' or brackets",
+            f"invalid YAML: {error.problem}{context}; use plain spaces (no tabs or no-break "
+            "spaces), line up an entry's keys, and quote text that holds ': ', ' #' or brackets",
         ) from None
 
 

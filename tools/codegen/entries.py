@@ -57,6 +57,10 @@ class Entry:
     def name(self) -> str:
         return self.text.partition("(")[0].strip()
 
+    @property
+    def in_group(self) -> bool:
+        return self.structured or self.structured_delegate is not None
+
     def at(self, key: str) -> Location:
         return self.key_locations.get(key, self.location)
 
@@ -119,6 +123,8 @@ def read_entry(section: Section, node: Node, report: Report, **defaults: Any) ->
             if key not in KEYS:
                 known = (*_NAMING_KEYS, *KEYS)
                 advice = report.suggest(key, known, f"an entry takes {', '.join(known)}")
+                if "->" in key:
+                    advice = "inside braces, a schema with commas needs quotes"
                 raise InputError(node.key_locations[key], f"unknown key {quote(key)}; {advice}")
             fields[key] = KEYS[key](value)
             accepted = True

@@ -9,7 +9,7 @@ from opwright.codegen.entries import Section
 from opwright.codegen.model import BACKEND_KEY, Backend
 from opwright.codegen.name_clashes import check_name_clashes
 from opwright.codegen.settings import Settings
-from opwright.codegen.structured_rules import GroupBuilder, check_placement, is_structured
+from opwright.codegen.structured_rules import GroupBuilder, check_placement
 from opwright.codegen.unstructured_rules import UnstructuredBuilder
 from opwright.codegen.upstream import installed_operators, installed_version
 from opwright.codegen.versions import Version
@@ -95,7 +95,7 @@ def _symint(
     for listing in listings:
         entry, op = listing.entry, listing.op
         for key in entry.key_locations.keys() - {"device_check"}:
-            if not is_structured(entry):
+            if not entry.in_group:
                 report.error(entry.at(key), f"'symint' only names ops; move {quote(key)} to the op")
         if op.name not in names:
             report.error(entry.location, f"{op.name} has no kernel; list it under 'supported' too")

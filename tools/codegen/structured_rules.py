@@ -8,7 +8,7 @@ from opwright.codegen.catalog import Catalog, Listing
 from opwright.codegen.custom_schema import returns_fresh_tensors
 from opwright.codegen.diagnostics import InputError, Report, quote
 from opwright.codegen.dispatch_table import default_kernel, explicit_kernels
-from opwright.codegen.entries import Entry, Section
+from opwright.codegen.entries import Section
 from opwright.codegen.model import (
     BACKEND_KEY,
     Function,
@@ -27,17 +27,19 @@ _IMPL_KEYS = ("structured_inherits", "precomputed", "pass_iterator")
 Meta = UpstreamMeta | OpHost | Function
 
 
-def is_structured(entry: Entry) -> bool:
-    return entry.structured or entry.structured_delegate is not None
-
-
 def check_placement(listing: Listing, report: Report) -> None:
     """Reports structured keys that are on the wrong kind of entry."""
     entry, op = listing.entry, listing.op
     if entry.faulty:
         return
-    if is_structured(entry) and entry.section not in (Section.SUPPORTED, Section.CUSTOM):
+    if entry.in_group and entry.section not in (Section.SUPPORTED, Section.CUSTOM):
         report.error(entry.location, f"{op.name} is structured; list it under 'supported'")
+    if entry.in_group and op.const_mutable_tensors and op.schema.is_mutable:
+        report.error(
+            entry.at("use_const_ref_for_mutable_tensors"),
+            f"a structured kernel's outputs are not const, and those of {op.name} are; list it "
+            "unstructured",
+        )
     for key in (*_META_KEYS, *_IMPL_KEYS):
         if not getattr(entry, key):
             continue
@@ -61,7 +63,7 @@ class GroupBuilder:
     def groups(self) -> list[Group]:
         groups = []
         for listing in self._listed.values():
-            if is_structured(listing.entry) and not listing.entry.faulty:
+            if listing.entry.in_group and not listing.entry.faulty:
                 with self._report.collecting():
                     if listing.op.kind is not SchemaKind.out:
                         self._check_member(listing)
@@ -149,7 +151,7 @@ class GroupBuilder:
 
     def _member(self, out: Listing, op: Operator, required: bool) -> Listing | None:
         member = self._listed.get(op.name)
-        if member is not None and is_structured(member.entry):
+        if member is not None and member.entry.in_group:
             return member
         delegate = f"'structured_delegate: {out.op.name}'"
         if self._is_excused(op):

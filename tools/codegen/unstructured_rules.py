@@ -11,7 +11,6 @@ from opwright.codegen.dispatch_table import COMPOSITE_KEYS, explicit_kernels, im
 from opwright.codegen.entries import Section
 from opwright.codegen.model import BACKEND_KEY, Forward, ThroughOut
 from opwright.codegen.settings import Settings, origin
-from opwright.codegen.structured_rules import is_structured
 
 
 class UnstructuredBuilder:
@@ -51,7 +50,7 @@ class UnstructuredBuilder:
         below = main is not None and self._runs_below_autograd(main)
         explicit = explicit_kernels(listing, self._settings, self._report)
         kernels = implied_kernels(listing, has_backend_kernel=below) | explicit
-        if main is not None and is_structured(main.entry):
+        if main is not None and main.entry.in_group:
             kernels.pop(BACKEND_KEY, None)
 
         symint = self._symint.get(op.name)
@@ -79,7 +78,7 @@ class UnstructuredBuilder:
     def _runs_below_autograd(self, listing: Listing) -> bool:
         keys = implied_kernels(listing, has_backend_kernel=True)
         keys |= explicit_kernels(listing, self._settings, self._report)
-        return is_structured(listing.entry) or any(
+        return listing.entry.in_group or any(
             key in keys for key in (BACKEND_KEY, COMPOSITE_KEYS[0])
         )
 
