@@ -18,7 +18,8 @@ TOTAL_BYTES = (60_000, 2_000_000, 40_000_000)
 
 
 def main() -> None:
-    print(f"{describe_machine()}\nrow bytes  template   speed-up over broadcast, at {TOTAL_BYTES} bytes")
+    print(describe_machine())
+    print(f"row bytes  template   speed-up over broadcast, at {TOTAL_BYTES} bytes")
     for row_bytes in ROW_BYTES:
         ratios = []
         for total, dtype in itertools.product(TOTAL_BYTES, (torch.float32, torch.int8)):

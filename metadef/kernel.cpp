@@ -18,7 +18,8 @@ const Kernel* KernelTable::Find(DataType compute_type, uint64_t key,
   for (const Kernel& kernel : KernelsFor(compute_type)) {
     bool applies = kernel.first_key <= key && key <= kernel.last_key;
     for (uint32_t rest = kernel.single_inputs; applies && rest != 0; rest &= rest - 1) {
-      applies = HasOneElement(inputs[std::countr_zero(rest)]);
+      const TensorDesc& input = inputs[std::countr_zero(rest)];
+      applies = input.dtype != compute_type && HasOneElement(input);
     }
     for (uint32_t rest = kernel.exact_inputs; applies && rest != 0; rest &= rest - 1) {
       const int input = std::countr_zero(rest);

@@ -15,13 +15,14 @@ struct Kernel {
   DataType compute_type;
   uint64_t first_key;
   uint64_t last_key;
-  // The types that it computes on: inputs, then outputs. A kernel whose templates accept operands
-  // of other types converts those itself.
+  // The types that it computes on: inputs, then outputs.
   std::array<DataType, kMaxOperands> operand_types;
-  // Bit i: the kernel applies only where input i has one element.
+  // Bit i: the kernel applies only where input i has one element, not of the compute type.
   uint32_t single_inputs = 0;
   // Bit i: the kernel applies only where input i has its type already.
   uint32_t exact_inputs = 0;
+  // Whether it takes operands of other real types too. If not, the runtime casts them first.
+  bool converts_operands = false;
   const void* handle;  // Means something to the target alone.
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "metadef/kernel.h"
 #include "metadef/platform.h"
@@ -48,6 +49,8 @@ class Target {
   virtual ~Target() = default;
 
   virtual int DeviceCount() = 0;
+  // For the error on first use, where the count is zero.
+  virtual std::string WhyNoDevice() { return "none was found"; }
   virtual Platform GetPlatform(int device) = 0;
   // True where device memory is plain host memory and every call is finished when it returns.
   // The runtime then shares memory with CPU tensors and waits for nothing.

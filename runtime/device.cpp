@@ -59,6 +59,7 @@ c10::DeviceIndex IndexOf(c10::Device device) {
               device);
   const c10::DeviceIndex index = device.has_index() ? device.index() : thread_state.device;
   const int count = TheTarget().DeviceCount();
+  TORCH_CHECK(count > 0, kDeviceType, " is not available: ", TheTarget().WhyNoDevice());
   TORCH_CHECK(index < count, "there is no device ", c10::Device(kDeviceType, index),
               ": the device count is ", count);
   return index;

@@ -1,11 +1,13 @@
 #include "runtime/launch.h"
 
+#include <ATen/ExpandUtils.h>
 #include <c10/core/DynamicCast.h>
 
 #include <bit>
 #include <cstring>
 
 #include "runtime/allocator.h"
+#include "runtime/copy.h"
 #include "runtime/describe.h"
 #include "runtime/device.h"
 #include "runtime/empty.h"
@@ -85,6 +87,32 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
   return true;
 }
 
+// Gives each device operand that is not of the kernel's type a twin that is.
+[[gnu::cold]] bool LaunchConverted(LaunchRequest request, const Kernel& kernel) {
+  const std::span<const at::Tensor* const> originals = request.operands;
+  at::Tensor twins[kMaxOperands];
+  Tensors operands;
+  TensorDescs descs;
+  for (int i = 0; i < std::ssize(originals); ++i) {
+    const at::Tensor& original = *originals[i];
+    const at::ScalarType type = ToTorch(kernel.operand_types[i]);
+    if (IsOnDevice(original) && original.scalar_type() != type) {
+      const auto strides = at::infer_dense_strides(original.sizes(), original.strides());
+      twins[i] = Empty(original.sizes(), strides, original.options().dtype(type));
+      if (i < request.input_count && !CopyByKernel(twins[i], original)) return false;
+    }
+    operands.push_back(twins[i].defined() ? &twins[i] : &original);
+    Describe(*operands[i], descs);
+  }
+  request.operands = operands;
+  request.descs = descs;
+  if (!LaunchKernel(request)) return false;
+  for (int i = request.input_count; i < std::ssize(originals); ++i) {
+    if (twins[i].defined()) originals[i]->copy_(twins[i]);
+  }
+  return true;
+}
+
 bool HasNothingToDo(const LaunchRequest& request) {
   for (const at::Tensor* output : request.operands.subspan(request.input_count)) {
     if (output->numel() != 0) return false;
@@ -146,6 +174,11 @@ bool LaunchKernel(const LaunchRequest& request) {
       request.op.kernels().Find(request.compute_type, tiling.key, context.inputs());
   if (kernel == nullptr) return false;
 
+  for (size_t i = 0; !kernel->converts_operands && i < descs.size(); ++i) {
+    if (operands[i].address != nullptr && operands[i].dtype != kernel->operand_types[i]) {
+      return LaunchConverted(request, *kernel);
+    }
+  }
   for (; numbers != 0; numbers &= numbers - 1) {
     const int i = std::countr_zero(numbers);
     StoreNumber(*request.operands[i], kernel->operand_types[i], operands[i]);

@@ -11,16 +11,18 @@ POINTER = llvm.PointerType()
 
 @contextlib.contextmanager
 def for_range(
-    builder: llvm.IRBuilder, start: llvm.Value, stop: llvm.Value, step: int = 1
+    builder: llvm.IRBuilder, start: llvm.Value, stop: llvm.Value, step: int | llvm.Value = 1
 ) -> Iterator[llvm.Value]:
     """The body runs for each index of `range(start, stop, step)`."""
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.cbranch(builder.icmp_signed("<", start, stop), body, after)
     builder.position_at_end(body)
-    index = builder.phi(INDEX)
+    index = builder.phi(start.type)
     index.add_incoming(start, before)
     yield index
-    following = builder.add(index, INDEX(step), flags=["nsw"])
+    following = builder.add(
+        index, start.type(step) if isinstance(step, int) else step, flags=["nsw"]
+    )
     index.add_incoming(following, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     builder.position_at_end(after)

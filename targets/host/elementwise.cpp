@@ -1,6 +1,7 @@
 #include "targets/host/elementwise.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 
@@ -13,11 +14,19 @@ namespace {
 
 using namespace metadef;
 
-// Cast's kernels, by source and target type. They also convert other ops' operands.
-constinit const ElementwiseKernel* casts[kDataTypeLimit][kDataTypeLimit] = {};
+ElementwiseLoop* LoopOf(const Kernel& kernel) {
+  return static_cast<const ElementwiseKernel*>(kernel.handle)->loops[ActiveIsa()];
+}
 
+// Cast's kernels also convert other ops' operands.
 ElementwiseLoop* CastLoop(DataType from, DataType to) {
-  return casts[static_cast<int>(from)][static_cast<int>(to)]->loops[ActiveIsa()];
+  static std::atomic<ElementwiseLoop*> known[kDataTypeLimit][kDataTypeLimit];
+  std::atomic<ElementwiseLoop*>& loop = known[static_cast<int>(from)][static_cast<int>(to)];
+  if (loop.load(std::memory_order_relaxed) == nullptr) {
+    const TensorDesc input = {from};
+    loop = LoopOf(*FindOp("Cast")->kernels().Find(to, kFirstBroadcastKey, {&input, 1}));
+  }
+  return loop.load(std::memory_order_relaxed);
 }
 
 std::byte* LocalMemory() {
@@ -60,9 +69,7 @@ class Job {
   }
 
   void RunLoop(const Plane* planes, int64_t rows, int64_t columns, bool streams) const {
-    const auto* kernel = static_cast<const HostKernel*>(call.kernel->handle);
-    static_cast<const ElementwiseKernel*>(kernel)->loops[ActiveIsa()](planes, rows, columns,
-                                                                      streams);
+    LoopOf (*call.kernel)(planes, rows, columns, streams);
   }
 
   bool ShouldStream() const {
@@ -218,18 +225,6 @@ void RunElementwiseBlock(const KernelCall& call, int64_t block) {
     ForEachTile(job.tiling, block, [&](const Tile& tile) { stager.Run(tile); });
   }
   if (streams) FinishStreaming();
-}
-
-void RegisterElementwiseKernels(std::string_view op, std::span<const ElementwiseKernel> kernels) {
-  for (const ElementwiseKernel& kernel : kernels) {
-    RegisterOp(op).kernels().Add({kernel.compute_type, kFirstBroadcastKey, kLastBroadcastKey,
-                                  kernel.operand_types, kernel.single_inputs, kernel.exact_inputs,
-                                  static_cast<const HostKernel*>(&kernel)});
-    if (op == "Cast") {
-      casts[static_cast<int>(kernel.operand_types[0])][static_cast<int>(kernel.compute_type)] =
-          &kernel;
-    }
-  }
 }
 
 }  // namespace opwright::host

@@ -1,10 +1,6 @@
 // Runs emitted elementwise loops under the broadcast template's schedules.
 #pragma once
 
-#include <array>
-#include <span>
-#include <string_view>
-
 #include "metadef/kernel.h"
 #include "targets/host/host_kernel.h"
 #include "targets/host/isa.h"
@@ -24,26 +20,9 @@ using ElementwiseLoop = void(const Plane* planes, int64_t rows, int64_t columns,
 
 void RunElementwiseBlock(const metadef::KernelCall& call, int64_t block);
 
-// One variant of a definition. The first four fields are metadef::Kernel's.
+// One variant of a definition.
 struct ElementwiseKernel : HostKernel {
-  constexpr ElementwiseKernel(metadef::DataType compute_type,
-                              std::array<metadef::DataType, metadef::kMaxOperands> operand_types,
-                              uint32_t single_inputs, uint32_t exact_inputs,
-                              std::array<ElementwiseLoop*, kIsaCount> loops)
-      : HostKernel{RunElementwiseBlock},
-        compute_type(compute_type),
-        operand_types(operand_types),
-        single_inputs(single_inputs),
-        exact_inputs(exact_inputs),
-        loops(loops) {}
-
-  metadef::DataType compute_type;
-  std::array<metadef::DataType, metadef::kMaxOperands> operand_types;
-  uint32_t single_inputs;
-  uint32_t exact_inputs;
-  std::array<ElementwiseLoop*, kIsaCount> loops;
+  ElementwiseLoop* loops[kIsaCount];
 };
-
-void RegisterElementwiseKernels(std::string_view op, std::span<const ElementwiseKernel> kernels);
 
 }  // namespace opwright::host

@@ -6,7 +6,8 @@ from absl import app, flags
 from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, POINTER, advance, for_range, minimum
-from targets.host.machine import INSTRUCTION_SETS, InstructionSet, compile_object, define_function
+from opwright.emit.object_file import compile_object
+from targets.host.machine import INSTRUCTION_SETS, InstructionSet, define_function
 
 _OBJECT = flags.DEFINE_string("object", None, "Where the loops go.", required=True)
 

@@ -1,12 +1,9 @@
-"""The x86-64 instruction sets, and compilation for all of them into one object file."""
+"""The x86-64 instruction sets, and functions that may use one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from llvmlite import binding
 from llvmlite import ir as llvm
-
-_TRIPLE = "x86_64-unknown-linux-gnu"
 
 
 @dataclass(frozen=True)
@@ -42,16 +39,3 @@ def define_function(
         {"nounwind", f'"target-cpu"="{isa.cpu}"', f'"prefer-vector-width"="{8 * isa.vector_bytes}"'}
     )
     return llvm.IRBuilder(function.append_basic_block())
-
-
-def compile_object(module: llvm.Module) -> bytes:
-    """The loops are vector code already, so no optimizer runs before instruction selection."""
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    machine = binding.Target.from_triple(_TRIPLE).create_target_machine(
-        opt=2, reloc="pic", codemodel="small"
-    )
-    module.triple, module.data_layout = _TRIPLE, str(machine.target_data)
-    parsed = binding.parse_assembly(str(module))
-    parsed.verify()
-    return bytes(machine.emit_object(parsed))

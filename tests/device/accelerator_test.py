@@ -20,14 +20,14 @@ def test_any_import_may_come_first(first):
     assert support.run_python(script, PYTHONWARNINGS="error") == "True\n"
 
 
-def test_it_is_the_accelerator():
+def test_it_is_the_accelerator(second_device):
     assert torch.accelerator.current_accelerator(check_available=True).type == "opw"
-    assert torch.accelerator.device_count() == torch.opw.device_count() == 2
-    with torch.opw.device("opw:1"):
+    assert torch.accelerator.device_count() == torch.opw.device_count()
+    with torch.opw.device(second_device):
         assert torch.ones(1, device="opw").device.index == torch.opw.current_device() == 1
     assert torch.ones(1).opw().device.index == 0
-    for refused in [lambda: torch.ones(1, device="opw:2"), lambda: torch.opw.set_device(2)]:
-        with pytest.raises(RuntimeError, match="no device opw:2"):
+    for refused in [lambda: torch.ones(1, device="opw:99"), lambda: torch.opw.set_device(99)]:
+        with pytest.raises(RuntimeError, match="no device opw:99"):
             refused()
 
 
@@ -82,7 +82,7 @@ def test_seed_gives_the_cpus_numbers_and_leaves_its_generator_alone():
         ]
 
     torch.manual_seed(7)
-    assert draw("opw") == draw("cpu") == draw("opw:1")
+    assert draw(support.last_device()) == draw("cpu")
     assert torch.opw.initial_seed() == 7
 
 

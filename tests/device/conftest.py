@@ -25,5 +25,12 @@ def _prepare(pytestconfig):
 
 
 @pytest.fixture
+def second_device():
+    if importlib.import_module("torch").opw.device_count() < 2:
+        pytest.skip("there is one device")
+    return "opw:1"
+
+
+@pytest.fixture
 def rng(request):
     return random.Random(request.node.name)

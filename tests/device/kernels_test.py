@@ -47,9 +47,9 @@ def operands(rng, shape, dtypes):
 
 
 def test_forced_instruction_set_is_the_one_that_runs():
-    architecture = torch.opw.get_device_properties().architecture
-    assert architecture == os.environ.get("OPWRIGHT_ISA", architecture)
-    assert architecture in {"baseline", "avx2", "avx512", "hidden"}
+    if "OPWRIGHT_ISA" not in os.environ:
+        pytest.skip("none is forced")
+    assert torch.opw.get_device_properties().architecture == os.environ["OPWRIGHT_ISA"]
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -45,7 +45,9 @@ def test_expanded_output_is_refused(writer):
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.complex64, torch.complex128], ids=str)
 @pytest.mark.parametrize(
-    "route", [("cpu", "opw"), ("opw", "cpu"), ("opw", "opw"), ("opw:0", "opw:1")], ids="-".join
+    "route",
+    [("cpu", "opw"), ("opw", "cpu"), ("opw", "opw"), ("opw:0", support.last_device())],
+    ids="-".join,
 )
 def test_copies_with_offsets_and_gaps(rng, route, dtype):
     for _ in range(25):
@@ -197,7 +199,7 @@ def test_resizing_out_keeps_what_lies_before_it(writer):
 def test_moving_a_module_keeps_tied_weights():
     model = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.Linear(3, 5))
     weight = model[1].weight = model[0].weight
-    for device in ["opw", "opw:1", "cpu"]:
+    for device in ["opw", support.last_device(), "cpu"]:
         model.to(device)
         assert model[0].weight is model[1].weight is weight
         model(torch.tensor([1], device=device)).sum().backward()

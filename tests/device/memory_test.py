@@ -29,13 +29,19 @@ def test_statistics_follow_tensors():
     x = block(10)
     from_fallback = x[:MIB].flip(0)
     assert torch.accelerator.memory_allocated() == before + 11 * MIB
-    assert torch.opw.memory_allocated(1) == 0
     del x, from_fallback
     assert torch.opw.memory_allocated() == before
     assert torch.opw.max_memory_allocated() == before + 11 * MIB
     assert torch.opw.memory_reserved() >= before + 10 * MIB
     torch.accelerator.empty_cache()
     assert torch.opw.memory_reserved() < before + 10 * MIB
+
+
+def test_each_device_has_its_own_statistics(second_device):
+    x = block(3)
+    assert torch.opw.memory_allocated(second_device) == 0
+    moved = x.to(second_device)
+    assert torch.opw.memory_allocated(second_device) == moved.nbytes
 
 
 def test_out_of_memory_is_raised_and_survived():
@@ -105,5 +111,6 @@ def test_forked_child_works_or_raises(parent_uses):
         print(os.wait()[1], use("opw"))
     """
     works = parent_uses == "cpu" or support.is_host()
-    child = "2097152.0" if works else "this device cannot be used after a fork"
-    assert support.run_python(script, parent_uses).splitlines() == [child, "0 2097152.0"]
+    child, parent = support.run_python(script, parent_uses).splitlines()
+    assert ("2097152.0" if works else "after a fork") in child
+    assert parent == "0 2097152.0"

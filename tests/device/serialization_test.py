@@ -11,7 +11,7 @@ from tests.device import support
 
 @pytest.fixture
 def state():
-    base = torch.arange(24.0, device="opw:1")
+    base = torch.arange(24.0, device=support.last_device())
     return {
         "base": base,
         "view": base.view(4, 6).T[1:, ::2],
@@ -48,11 +48,11 @@ def test_views_still_share(state, duplicate):
     assert not copied["view"].any()
 
 
-def test_map_location(state):
+def test_map_location(state, second_device):
     assert {str(x.device) for x in reload(state, map_location="cpu").values()} == {"cpu"}
-    assert reload(state, map_location={"opw:1": "opw:0"})["view"].device.index == 0
-    loaded = reload(torch.arange(3), map_location="opw:1")
-    assert (str(loaded.device), loaded.tolist()) == ("opw:1", [0, 1, 2])
+    assert reload(state, map_location={second_device: "opw:0"})["view"].device.index == 0
+    loaded = reload(torch.arange(3), map_location=second_device)
+    assert (str(loaded.device), loaded.tolist()) == (second_device, [0, 1, 2])
 
 
 def test_readable_without_the_device(state, tmp_path):

@@ -17,6 +17,10 @@ BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 SPECIALS = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e-8, 65504.0, 3e38]
 
 
+def last_device():
+    return f"opw:{torch.opw.device_count() - 1}"
+
+
 def is_host():
     return torch.opw.get_device_properties().is_host
 

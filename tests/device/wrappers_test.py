@@ -61,7 +61,7 @@ def test_errors_keep_pytorchs_text(mistake):
     assert str(actual.value) == str(expected.value)
 
 
-@pytest.mark.parametrize("other", ["cpu", "opw:1"])
+@pytest.mark.parametrize("other", ["cpu", "opw:1"][: torch.opw.device_count()])
 def test_devices_must_agree(other):
     here, there, condition = ones(3, device="opw"), ones(3, device=other), mask(3, device="opw")
     for call in [
@@ -76,8 +76,8 @@ def test_devices_must_agree(other):
             call()
 
 
-def test_result_lands_on_the_inputs_device():
-    x = ones(3, device="opw:1")
+def test_result_lands_on_the_inputs_device(second_device):
+    x = ones(3, device=second_device)
     for result in [x * x, torch.tensor(2.0) * x, torch.where(torch.tensor(True), x, 0), x.sum()]:
         assert result.device == x.device
     assert torch.opw.current_device() == 0

@@ -37,6 +37,9 @@ TEST(BroadcastTiling, MergesDimensions) {
 }
 
 TEST(BroadcastTiling, UsesCoresOnlyWhereWorthIt) {
+  metadef::Platform with_threads = kPlatform;
+  with_threads.threads_per_core = 32;
+  EXPECT_EQ(TileOp("Mul", {{{1 << 20}}, {{}}, {{1 << 20}}}, with_threads).tiling.block_count, 1024);
   EXPECT_EQ(TileOp("Mul", {{{100}}, {{100}}, {{100}}}).tiling.block_count, 1);
   EXPECT_EQ(TileOp("Mul", {{{1 << 20}}, {{}}, {{1 << 20}}}).tiling.block_count,
             kPlatform.core_count);
@@ -77,7 +80,7 @@ TEST(BroadcastTiling, CoversEachElementExactlyOnce) {
     const Platform platform = random.Platform();
     const Tiled tiled = TileOp("Mul", tensors, platform);
     ASSERT_TRUE(tiled.status.ok()) << tiled.status.message();
-    ASSERT_LE(tiled.tiling.block_count, platform.core_count);
+    ASSERT_TRUE(platform.threads_per_core > 1 || tiled.tiling.block_count <= platform.core_count);
     keys.insert(tiled.tiling.key);
 
     const auto& data = tiled.tiling.As<BroadcastTiling>();

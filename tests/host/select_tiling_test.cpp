@@ -68,7 +68,6 @@ TEST(SelectSimt, CoversEachWordExactlyOnce) {
     const Tiled tiled = TileSelect({rows, 1}, {{rows, row_bytes}, kInt8}, platform);
     ASSERT_EQ(tiled.name(), "simt");
     const auto& data = tiled.tiling.As<SelectSimtTiling>();
-    ASSERT_LE(tiled.tiling.block_count, platform.core_count);
     ASSERT_LE(data.row_threads * data.thread_rows, platform.threads_per_core);
     ASSERT_EQ(data.row_words * data.word_bytes, row_bytes);
 

@@ -47,7 +47,7 @@ struct Tensor {
   }
 };
 
-inline constexpr metadef::Platform kPlatform = {"test", 4, 32, 32, 256 << 10, 64 << 10};
+inline constexpr metadef::Platform kPlatform = {"test", 4, 1, 32, 256 << 10, 64 << 10};
 
 struct Tiled {
   metadef::Status status = metadef::Status::Ok();
@@ -80,7 +80,7 @@ class Random {
   metadef::Platform Platform() {
     return {.architecture = "test",
             .core_count = static_cast<int>(Between(1, OneIn(4) ? 140 : 6)),
-            .threads_per_core = static_cast<int>(Between(1, OneIn(2) ? 256 : 4)),
+            .threads_per_core = static_cast<int>(OneIn(2) ? Between(2, 256) : 1),
             .vector_bytes = 1 << Between(2, 7),
             .local_memory_bytes = Between(8 << 10, 200 << 10),
             .min_block_bytes = Between(1, 4000)};

@@ -7,6 +7,7 @@ import pytest
 from llvmlite import binding
 from llvmlite import ir as llvm
 
+from opwright.emit.object_file import compile_object
 from opwright.ir import DType, Graph, math
 from targets.host import elementwise_loop, machine
 
@@ -14,7 +15,7 @@ from targets.host import elementwise_loop, machine
 def evaluate(function, dtype, x):
     module, isa = llvm.Module(), machine.INSTRUCTION_SETS[0]
     elementwise_loop.emit_elementwise_loop(module, "test", Graph.trace(function, [dtype]), isa)
-    code = binding.ObjectFileRef.from_data(machine.compile_object(module))
+    code = binding.ObjectFileRef.from_data(compile_object(module))
     target = binding.Target.from_default_triple().create_target_machine()
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
     engine.add_object_file(code)

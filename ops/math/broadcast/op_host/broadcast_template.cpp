@@ -22,6 +22,9 @@ constexpr int64_t kStreamingShare = 8;
 // Rearranging an element costs about this many times as much as streaming it.
 constexpr int64_t kRearrangingCost = 3;
 
+// Loads that one thread has under way at once.
+constexpr int64_t kVectorsPerThread = 4;
+
 struct Pattern {
   BroadcastSchedule schedule;
   int row_loop = 1;
@@ -100,6 +103,28 @@ void CutForLocality(BroadcastTiling& data, const Pattern& pattern, const TilingC
   }
 }
 
+// Where threads share a block, it takes one tile: a few vectors for each thread. Such a chip hides
+// the latency of memory behind many small blocks.
+void CutForThreads(BroadcastTiling& data, const Pattern& pattern, const TilingContext& context) {
+  const Platform& platform = context.platform();
+  int widest = SizeOf(context.compute_type());
+  for (const TensorDesc& operand : context.operands()) {
+    if (operand.shape.rank() > 0) widest = std::max(widest, SizeOf(operand.dtype));
+  }
+  const int64_t lanes = std::max(platform.vector_bytes / widest, 1);
+  if (pattern.schedule == kTransposed) {
+    const int64_t side = lanes * (lanes <= 4 ? 16 : 8);
+    data.tile_rows = std::min(data.tile_rows, side);
+    data.tile_columns = std::min(data.tile_columns, side);
+    return;
+  }
+  const int64_t sweep = platform.threads_per_core * lanes;
+  const int64_t sweeps = data.nest.ElementCount() / (sweep * platform.core_count);
+  const int64_t elements = sweep * std::clamp<int64_t>(sweeps, 1, kVectorsPerThread);
+  data.tile_columns = std::min(data.tile_columns, elements);
+  data.tile_rows = std::min(data.tile_rows, elements / data.tile_columns);
+}
+
 Verdict Tile(const TilingContext& context, Tiling& tiling) {
   const Platform& platform = context.platform();
   BroadcastTiling& data = tiling.Emplace<BroadcastTiling>();
@@ -133,6 +158,11 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   data.tile_rows = nest.loops[pattern.row_loop].extent;
   data.tile_count = data.tiles_per_block = 1;
 
+  if (platform.threads_per_core > 1) {
+    CutForThreads(data, pattern, context);
+    tiling.block_count = data.tile_count = CountTiles(data);
+    return Verdict::Capable();
+  }
   const int64_t cost = pattern.schedule >= kShortRows ? kRearrangingCost : 1;
   const int64_t elements = nest.ElementCount();
   const int64_t cores = CoresFor(elements * bytes_per_element * cost, platform);

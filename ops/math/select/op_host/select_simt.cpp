@@ -11,6 +11,8 @@ using namespace metadef;
 
 enum OperandIndex { kCondition, kX, kY, kOut };
 
+constexpr int64_t kBytesPerThread = 64;
+
 // A quick test that spares most calls the loop nest.
 bool HasOneConditionEach(const TensorDesc& condition, const TensorDesc& out) {
   if (condition.shape.rank() != out.shape.rank()) return false;
@@ -63,7 +65,11 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
       std::min<int64_t>(platform.threads_per_core, std::bit_ceil<uint64_t>(data.row_words));
   data.thread_rows = platform.threads_per_core / data.row_threads;
   const int64_t words = data.rows * data.row_words;
-  data.words_per_block = CeilDiv(words, CoresFor(2 * data.rows * row_bytes, platform));
+  // A chip with threads hides the latency of memory behind many small blocks.
+  data.words_per_block =
+      platform.threads_per_core > 1
+          ? platform.threads_per_core * kBytesPerThread / std::max<int64_t>(word_bytes, 4)
+          : CeilDiv(words, CoresFor(2 * data.rows * row_bytes, platform));
   tiling.block_count = CeilDiv(words, data.words_per_block);
   tiling.key = kSelectSimtKey + word_bytes;
   return Verdict::Capable();

@@ -1,8 +1,7 @@
 // The SIMT template's kernel for a CPU core, which plays a block's threads one after another.
 #include <cstring>
 
-#include "metadef/op_def.h"
-#include "ops/math/select/op_host/select_simt.h"
+#include "ops/math/select/op_kernel/register_simt.h"
 #include "targets/host/host_kernel.h"
 
 namespace opwright::ops {
@@ -37,22 +36,7 @@ void RunBlock(const KernelCall& call, int64_t block) {
 
 constexpr host::HostKernel kKernel = {RunBlock};
 
-// Words have no type, so one kernel serves them all.
-void Register() {
-  for (int code = 0; code < kDataTypeLimit; ++code) {
-    const auto type = static_cast<DataType>(code);
-    if (KindOf(type) == TypeKind::kOther) continue;
-    RegisterOp("Select").kernels().Add({
-        .compute_type = type,
-        .first_key = kSelectSimtKey + 1,
-        .last_key = kSelectSimtKey + kSelectSimtWidestWord,
-        .operand_types = {DataType::kBool, type, type, type},
-        .handle = &kKernel,
-    });
-  }
-}
-
-OPWRIGHT_AT_LOAD(Register());
+OPWRIGHT_AT_LOAD(RegisterSelectSimtKernel(&kKernel));
 
 }  // namespace
 }  // namespace opwright::ops

@@ -1,0 +1,20 @@
+// Launches emitted elementwise entries under the broadcast template's schedules.
+#pragma once
+
+#include "targets/cuda/cuda_kernel.h"
+
+namespace opwright::cuda {
+
+void LaunchElementwise(Queue queue, const metadef::KernelCall& call);
+
+// The entries of one variant of a definition, from elementwise_entry.py.
+struct ElementwiseKernel : CudaKernel {
+  int lanes;      // Elements in one access of a vector entry.
+  int tile_side;  // The most rows and columns that a transposing entry's tile may have.
+  Entry scalar;
+  Entry vector;
+  Entry transposing_scalar;
+  Entry transposing_vector;
+};
+
+}  // namespace opwright::cuda
