@@ -1,1 +1,11 @@
 # What `opwright conform` may fail on our device, and why. docs/conformance.md describes the keys.
+- op: nn.functional.linear_cross_entropy.chunked
+  checks: [forward, noncontiguous, offset, grad]
+  dtypes: [bfloat16, float16]
+  reason: &by_device_type >-
+    PyTorch picks the accumulation policy from a table of device types. The CPU gets "accurate",
+    and an outside device gets one that keeps fewer intermediate values in float32.
+- op: nn.functional.linear_cross_entropy.chunked_none
+  checks: [forward, noncontiguous, offset, grad]
+  dtypes: [bfloat16, float16]
+  reason: *by_device_type
