@@ -51,17 +51,17 @@ class Lowering:
             for value, raw in zip(graph.inputs, inputs, strict=True)
         ]
         return [
-            self.builder.zext(result, self.wide(stored_type(DType.BOOL)))
+            self.builder.zext(result, self.vector_of(stored_type(DType.BOOL)))
             if value.dtype is DType.BOOL
             else result
             for value, result in zip(graph.outputs, self._inline(graph, loaded), strict=True)
         ]
 
-    def wide(self, element: llvm.Type) -> llvm.Type:
+    def vector_of(self, element: llvm.Type) -> llvm.Type:
         return element if self.lanes == 1 else llvm.VectorType(element, self.lanes)
 
     def _type(self, dtype: DType) -> llvm.Type:
-        return self.wide(llvm.IntType(1) if dtype is DType.BOOL else stored_type(dtype))
+        return self.vector_of(llvm.IntType(1) if dtype is DType.BOOL else stored_type(dtype))
 
     def _constant(self, wide: llvm.Type, number: float) -> llvm.Value:
         if self.lanes == 1:
@@ -141,7 +141,7 @@ class Lowering:
             return self._expand(narrow_floats.widen_bfloat16, source, x)
         if not self.converts_float16:
             return self._expand(narrow_floats.widen_float16, source, x)
-        half = self.builder.bitcast(x, self.wide(llvm.HalfType()))
+        half = self.builder.bitcast(x, self.vector_of(llvm.HalfType()))
         return self.builder.fpext(half, self._type(DType.FLOAT32))
 
     def _round(self, x: llvm.Value, target: DType) -> llvm.Value:
@@ -149,5 +149,5 @@ class Lowering:
             return self._expand(narrow_floats.round_to_bfloat16, DType.FLOAT32, x)
         if not self.converts_float16:
             return self._expand(narrow_floats.round_to_float16, DType.FLOAT32, x)
-        half = self.builder.fptrunc(x, self.wide(llvm.HalfType()))
+        half = self.builder.fptrunc(x, self.vector_of(llvm.HalfType()))
         return self.builder.bitcast(half, self._type(target))

@@ -238,6 +238,6 @@ class _Tile:
             chosen = builder.select(
                 is_single, gather([builder.load(single)] * lanes), builder.load(words)
             )
-            return builder.bitcast(chosen, lowering.wide(stored_type(operand.dtype)))
+            return builder.bitcast(chosen, lowering.vector_of(stored_type(operand.dtype)))
 
         return finish

@@ -48,20 +48,23 @@ class _Loop:
         widest = max(value.dtype.size for value in (*graph.inputs, *graph.steps))
         # Long bodies have enough to overlap, and would only spill.
         unroll = _UNROLL if len(graph.steps) < 16 else _UNROLL // 2
-        self.lanes = min(isa.vector_bytes, unroll * isa.vector_bytes // widest)
-        self.vector_bytes = isa.vector_bytes
+        lanes = min(isa.vector_bytes, unroll * isa.vector_bytes // widest)
         self.builder = builder
         self.graph = graph
         self.paired = pair_up(graph)
         self.scalar = Lowering(builder, 1, isa.converts_float16)
-        self.vector = Lowering(builder, self.lanes, isa.converts_float16)
+        # One register of output for the ends of a row, and several for its middle.
+        narrow_lanes = min(lanes, isa.vector_bytes // graph.outputs[0].dtype.size)
+        self.narrow = Lowering(builder, narrow_lanes, isa.converts_float16)
+        self.wide = Lowering(builder, lanes, isa.converts_float16)
+        self.store_alignment = narrow_lanes * graph.outputs[0].dtype.size
 
     def emit(
         self, planes: llvm.Value, rows: llvm.Value, columns: llvm.Value, streams: llvm.Value
     ) -> None:
         builder, input_count = self.builder, len(self.graph.inputs)
         dtypes = [value.dtype for value in (*self.graph.inputs, *self.graph.outputs)]
-        spreads = [builder.alloca(self.vector.wide(stored_type(d))) for d in dtypes[:input_count]]
+        spreads = [builder.alloca(self.wide.vector_of(stored_type(d))) for d in dtypes[:input_count]]
         for spread in spreads:
             spread.align = _CACHE_LINE
         fields = [
@@ -71,7 +74,7 @@ class _Loop:
             ]
             for operand in range(len(dtypes))
         ]
-        is_long = builder.icmp_signed(">=", columns, INDEX(self.lanes))
+        is_long = builder.icmp_signed(">=", columns, INDEX(self.narrow.lanes))
         is_streaming = builder.icmp_signed("!=", streams, INDEX(0))
 
         with for_range(builder, INDEX(0), rows) as row:
@@ -89,73 +92,64 @@ class _Loop:
         builder.ret_void()
 
     def _long_row(self, row: _Row, columns: llvm.Value, is_streaming: llvm.Value) -> None:
-        builder, lanes = self.builder, INDEX(self.lanes)
+        builder = self.builder
         start = self._align(row, columns)
         if len(row.outputs) == 1:
-            end = builder.add(start, builder.and_(builder.sub(columns, start), INDEX(-self.lanes)))
-            end = builder.select(is_streaming, end, start)
-            self._stream(row, start, end)
-            start = end
+            start = self._whole_vectors(row, start, builder.select(is_streaming, columns, start), streams=True)
         with builder.if_then(builder.icmp_signed("<", start, columns), likely=True):
-            last = builder.sub(columns, lanes)
-            whole = builder.and_(builder.sub(last, start), INDEX(-self.lanes))
-            seam = builder.add(start, maximum(builder, whole, INDEX(0)))
-            self._vectors(row, start, seam)
-            self._ragged_end(row, last, seam, last)
+            last = builder.sub(columns, INDEX(self.narrow.lanes))
+            start = self._whole_vectors(row, start, last)
+            self._ragged_end(row, last, start, last)
 
     def _align(self, row: _Row, columns: llvm.Value) -> llvm.Value:
         """Runs up to a column where the output is aligned, if the row is long enough to gain."""
         builder, output = self.builder, row.outputs[0]
         size = output.dtype.size
         lacking = builder.neg(builder.ptrtoint(output.pointer, INDEX))
-        lacking = builder.and_(lacking, INDEX(self._store_alignment(output) - 1))
+        lacking = builder.and_(lacking, INDEX(self.store_alignment - 1))
         first = builder.lshr(lacking, INDEX(size.bit_length() - 1))
         peels = builder.and_(
             builder.icmp_signed(">", first, INDEX(0)),
             builder.icmp_signed(">=", columns, INDEX(_ALIGNED_ROW_BYTES // size)),
         )
-        after = builder.add(first, INDEX(self.lanes))
+        after = builder.add(first, INDEX(self.narrow.lanes))
         with builder.if_then(peels):
             self._ragged_end(row, INDEX(0), first, after)
         return builder.select(peels, after, INDEX(0))
 
-    def _ragged_end(
-        self, row: _Row, column: llvm.Value, start: llvm.Value, stop: llvm.Value
-    ) -> None:
-        """The vector at `column`, and those from `start` to `stop`, which it overlaps.
+    def _ragged_end(self, row: _Row, column: llvm.Value, start: llvm.Value, stop: llvm.Value) -> None:
+        """The vector at `column`, and those from `start` to `stop`, one of which it may overlap.
 
         It is computed before they are stored, so that an in-place op still sees its inputs.
         """
-        results = self._compute(self.vector, row.inputs, column)
-        self._vectors(row, start, stop)
+        results = self._compute(self.narrow, row.inputs, column)
+        with for_range(self.builder, start, stop, self.narrow.lanes) as other:
+            self._store(row.outputs, other, self._compute(self.narrow, row.inputs, other))
         self._store(row.outputs, column, results)
 
-    def _vectors(self, row: _Row, start: llvm.Value, stop: llvm.Value) -> None:
-        with for_range(self.builder, start, stop, self.lanes) as column:
-            self._store(row.outputs, column, self._compute(self.vector, row.inputs, column))
-
-    def _stream(self, row: _Row, start: llvm.Value, stop: llvm.Value) -> None:
-        builder, (output,) = self.builder, row.outputs
-        with for_range(builder, start, stop, self.lanes) as column:
-            (result,) = self._compute(self.vector, row.inputs, column)
-            address = advance(
-                builder, output.pointer, builder.mul(column, INDEX(output.dtype.size))
-            )
-            store = builder.store(result, address, align=self._store_alignment(output))
-            store.set_metadata("nontemporal", builder.module.add_metadata([llvm.IntType(32)(1)]))
-
-    def _store_alignment(self, output: _Cursor) -> int:
-        return min(self.vector_bytes, self.lanes * output.dtype.size)
+    def _whole_vectors(
+        self, row: _Row, start: llvm.Value, limit: llvm.Value, *, streams: bool = False
+    ) -> llvm.Value:
+        """As many as fit between `start` and `limit`. Returns the column after them."""
+        builder, lowering = self.builder, self.wide
+        length = builder.and_(builder.sub(limit, start), INDEX(-lowering.lanes))
+        stop = builder.add(start, maximum(builder, length, INDEX(0)))
+        with for_range(builder, start, stop, lowering.lanes) as column:
+            stores = self._store(row.outputs, column, self._compute(lowering, row.inputs, column))
+            for store in stores if streams else ():
+                store.align = self.store_alignment
+                store.set_metadata("nontemporal", builder.module.add_metadata([llvm.IntType(32)(1)]))
+        return stop
 
     def _spread(self, cursor: _Cursor, spread: llvm.Value) -> _Cursor:
         builder, element = self.builder, stored_type(cursor.dtype)
         is_single = builder.icmp_signed("==", cursor.column_mask, INDEX(0))
         with builder.if_then(is_single):
-            blank = self.vector.wide(element)(llvm.Undefined)
+            blank = self.wide.vector_of(element)(llvm.Undefined)
             first = builder.insert_element(
                 blank, builder.load(cursor.pointer, align=1, typ=element), INDEX(0)
             )
-            zeros = llvm.VectorType(llvm.IntType(32), self.lanes)(None)
+            zeros = llvm.VectorType(llvm.IntType(32), self.wide.lanes)(None)
             builder.store(builder.shuffle_vector(first, blank, zeros), spread, align=_CACHE_LINE)
         pointer = builder.select(is_single, builder.bitcast(spread, POINTER), cursor.pointer)
         return _Cursor(cursor.dtype, pointer, cursor.column_mask)
@@ -165,16 +159,19 @@ class _Loop:
     ) -> list[llvm.Value]:
         builder = self.builder
         graph = self.graph
-        if self.paired and lowering is self.vector:
-            graph, lowering = self.paired, dataclasses.replace(lowering, lanes=self.lanes // 2)
+        if self.paired and lowering.lanes > 1:
+            graph, lowering = self.paired, dataclasses.replace(lowering, lanes=lowering.lanes // 2)
         loaded = []
         for cursor, value in zip(inputs, graph.inputs, strict=True):
             offset = builder.mul(builder.and_(column, cursor.column_mask), INDEX(cursor.dtype.size))
-            kind = lowering.wide(stored_type(value.dtype))
+            kind = lowering.vector_of(stored_type(value.dtype))
             loaded.append(builder.load(advance(builder, cursor.pointer, offset), align=1, typ=kind))
         return lowering.run(graph, loaded)
 
-    def _store(self, outputs: list[_Cursor], column: llvm.Value, results: list[llvm.Value]) -> None:
-        for cursor, result in zip(outputs, results, strict=True):
-            offset = self.builder.mul(column, INDEX(cursor.dtype.size))
-            self.builder.store(result, advance(self.builder, cursor.pointer, offset), align=1)
+    def _store(self, outputs: list[_Cursor], column: llvm.Value, results: list[llvm.Value]) -> list[llvm.Instruction]:
+        builder = self.builder
+        offsets = [builder.mul(column, INDEX(cursor.dtype.size)) for cursor in outputs]
+        return [
+            builder.store(result, advance(builder, cursor.pointer, offset), align=1)
+            for cursor, offset, result in zip(outputs, offsets, results, strict=True)
+        ]

@@ -31,7 +31,7 @@ constexpr bool OutgrowsCache(int64_t bytes) { return bytes > kCacheBytes; }
 // `edges` is the run's address and length, or-ed together. An end in the middle of a cache line
 // cannot be streamed and stalls what can, which only a long run makes up for.
 constexpr bool IsWorthStreaming(int64_t bytes, int64_t edges) {
-  return bytes >= (edges % kCacheLine == 0 ? 512 : 8192);
+  return bytes >= (edges % kCacheLine == 0 ? 512 : 64 << 10);
 }
 
 void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams);

@@ -5,7 +5,7 @@ from torchgen.model import SchemaKind
 from opwright.codegen import signatures
 from opwright.codegen.emit import text
 from opwright.codegen.emit.wrappers import BODY_INDENT, wrapper_definition
-from opwright.codegen.model import Function, Group, Impl, OpHost, UpstreamMeta, Wrapper
+from opwright.codegen.model import Function, Group, Impl, Operator, OpHost, UpstreamMeta, Wrapper
 from opwright.codegen.signatures import Signature
 
 
@@ -125,12 +125,23 @@ def _wrapper(group: Group, wrapper: Wrapper) -> str:
     return wrapper_definition(
         wrapper,
         [
+            *_shortcut(group, variant, inputs),
             text.listing(f"opwright::{policy}<", template, f"> {variable};", BODY_INDENT),
             text.call(f"{keep}{op}.meta", meta_arguments, BODY_INDENT),
             text.call(f"{op}.impl{'_inplace' if own_kernel else ''}", impl_arguments, BODY_INDENT),
             f"    return {op}.Finish();",
         ],
     )
+
+
+def _shortcut(group: Group, variant: Operator, inputs: list[str]) -> list[str]:
+    """An output that is right already needs no meta, which is a fifth of a small call's time."""
+    outputs = signatures.outputs(variant)
+    if not isinstance(group.impl.kernel, OpHost) or len(outputs) != 1:
+        return []
+    arguments = [_braced(inputs), f"{{&{outputs[0]}}}"]
+    head = f"if ({_host_op(group)}.TryLaunch("
+    return [text.listing(head, arguments, f")) return {outputs[0]};", BODY_INDENT)]
 
 
 def _meta_kernel(group: Group) -> str:

@@ -27,6 +27,7 @@ constexpr int64_t kVectorsPerThread = 4;
 
 struct Pattern {
   BroadcastSchedule schedule;
+  bool is_rearranged = false;
   int row_loop = 1;
   int transposed_operand = -1;
 };
@@ -44,7 +45,7 @@ int RowLoopForShortRows(const LoopNest& nest) {
 Pattern Classify(const LoopNest& nest, const Platform& platform) {
   const LoopNest::Loop& columns = nest.loops[0];
   if (nest.depth > 1 && columns.extent < platform.vector_bytes) {
-    return {kShortRows, RowLoopForShortRows(nest)};
+    return {kShortRows, true, RowLoopForShortRows(nest)};
   }
   bool has_gaps = false;
   bool has_single_values = false;
@@ -52,13 +53,13 @@ Pattern Classify(const LoopNest& nest, const Platform& platform) {
   for (int operand = 0; operand < nest.operand_count; ++operand) {
     const int64_t stride = columns.strides[operand];
     for (int loop = 1; stride > 1 && loop < nest.depth; ++loop) {
-      if (nest.loops[loop].strides[operand] == 1) return {kTransposed, loop, operand};
+      if (nest.loops[loop].strides[operand] == 1) return {kTransposed, true, loop, operand};
     }
     has_gaps |= stride > 1;
     has_single_values |= stride == 0;
     repeats_a_row |= nest.depth > 1 && stride == 1 && nest.loops[1].strides[operand] == 0;
   }
-  if (has_gaps) return {kStrided};
+  if (has_gaps) return {kStrided, true};
   if (nest.depth == 1) return {has_single_values ? kScalar : kSameShape};
   return {repeats_a_row ? kRow : has_single_values ? kColumn : kStrided};
 }
@@ -163,7 +164,7 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
     tiling.block_count = data.tile_count = CountTiles(data);
     return Verdict::Capable();
   }
-  const int64_t cost = pattern.schedule >= kShortRows ? kRearrangingCost : 1;
+  const int64_t cost = pattern.is_rearranged ? kRearrangingCost : 1;
   const int64_t elements = nest.ElementCount();
   const int64_t cores = CoresFor(elements * bytes_per_element * cost, platform);
   if (cores > 1 || nest.depth > 2 || elements > data.local_elements) {
