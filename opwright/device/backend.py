@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -79,6 +80,9 @@ def register(name: str) -> Backend:
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
     rnn_cells.register()
     torch.distributed.Backend.default_device_backend_map.setdefault(name, "gloo")
+    # transformers swaps in kernels from its hub by default, and `model.train()` then raises on any
+    # device type that the hub doesn't know.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     _registered.append(Backend(name, native))
     return _registered[0]
 
