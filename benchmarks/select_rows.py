@@ -13,7 +13,7 @@ import torch_opw
 from benchmarks.machine import describe_machine
 from benchmarks.timing import mean_ratio, race
 
-ROW_BYTES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 4096)
+ROW_BYTES = (16, 32, 48, 64, 100, 128, 256, 500, 1024, 4100)
 TOTAL_BYTES = (60_000, 2_000_000, 40_000_000)
 
 

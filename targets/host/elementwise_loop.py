@@ -16,7 +16,7 @@ from targets.host.paired_bfloat16 import pair_up
 
 _CACHE_LINE = 64
 # Rows this long are stored aligned, which streaming relies on.
-_ALIGNED_ROW_BYTES = 512
+_ALIGNED_ROW_BYTES = 384
 # How many registers the widest value of one step fills.
 _UNROLL = 4
 
@@ -64,7 +64,9 @@ class _Loop:
     ) -> None:
         builder, input_count = self.builder, len(self.graph.inputs)
         dtypes = [value.dtype for value in (*self.graph.inputs, *self.graph.outputs)]
-        spreads = [builder.alloca(self.wide.vector_of(stored_type(d))) for d in dtypes[:input_count]]
+        spreads = [
+            builder.alloca(self.wide.vector_of(stored_type(d))) for d in dtypes[:input_count]
+        ]
         for spread in spreads:
             spread.align = _CACHE_LINE
         fields = [
@@ -93,31 +95,38 @@ class _Loop:
 
     def _long_row(self, row: _Row, columns: llvm.Value, is_streaming: llvm.Value) -> None:
         builder = self.builder
-        start = self._align(row, columns)
-        if len(row.outputs) == 1:
-            start = self._whole_vectors(row, start, builder.select(is_streaming, columns, start), streams=True)
+        before, aligned_from = builder.block, _ALIGNED_ROW_BYTES // row.outputs[0].dtype.size
+        with builder.if_then(builder.icmp_signed(">=", columns, INDEX(aligned_from))):
+            done = self._align(row)
+            if len(row.outputs) == 1:
+                done = self._whole_vectors(
+                    row, done, builder.select(is_streaming, columns, done), streams=True
+                )
+            aligned = builder.block
+        start = builder.phi(INDEX)
+        start.add_incoming(INDEX(0), before)
+        start.add_incoming(done, aligned)
         with builder.if_then(builder.icmp_signed("<", start, columns), likely=True):
             last = builder.sub(columns, INDEX(self.narrow.lanes))
             start = self._whole_vectors(row, start, last)
             self._ragged_end(row, last, start, last)
 
-    def _align(self, row: _Row, columns: llvm.Value) -> llvm.Value:
-        """Runs up to a column where the output is aligned, if the row is long enough to gain."""
+    def _align(self, row: _Row) -> llvm.Value:
+        """Runs up to a column where the output is aligned, and returns it."""
         builder, output = self.builder, row.outputs[0]
         size = output.dtype.size
         lacking = builder.neg(builder.ptrtoint(output.pointer, INDEX))
         lacking = builder.and_(lacking, INDEX(self.store_alignment - 1))
         first = builder.lshr(lacking, INDEX(size.bit_length() - 1))
-        peels = builder.and_(
-            builder.icmp_signed(">", first, INDEX(0)),
-            builder.icmp_signed(">=", columns, INDEX(_ALIGNED_ROW_BYTES // size)),
-        )
+        peels = builder.icmp_signed(">", first, INDEX(0))
         after = builder.add(first, INDEX(self.narrow.lanes))
         with builder.if_then(peels):
             self._ragged_end(row, INDEX(0), first, after)
         return builder.select(peels, after, INDEX(0))
 
-    def _ragged_end(self, row: _Row, column: llvm.Value, start: llvm.Value, stop: llvm.Value) -> None:
+    def _ragged_end(
+        self, row: _Row, column: llvm.Value, start: llvm.Value, stop: llvm.Value
+    ) -> None:
         """The vector at `column`, and those from `start` to `stop`, one of which it may overlap.
 
         It is computed before they are stored, so that an in-place op still sees its inputs.
@@ -138,7 +147,9 @@ class _Loop:
             stores = self._store(row.outputs, column, self._compute(lowering, row.inputs, column))
             for store in stores if streams else ():
                 store.align = self.store_alignment
-                store.set_metadata("nontemporal", builder.module.add_metadata([llvm.IntType(32)(1)]))
+                store.set_metadata(
+                    "nontemporal", builder.module.add_metadata([llvm.IntType(32)(1)])
+                )
         return stop
 
     def _spread(self, cursor: _Cursor, spread: llvm.Value) -> _Cursor:
@@ -168,7 +179,9 @@ class _Loop:
             loaded.append(builder.load(advance(builder, cursor.pointer, offset), align=1, typ=kind))
         return lowering.run(graph, loaded)
 
-    def _store(self, outputs: list[_Cursor], column: llvm.Value, results: list[llvm.Value]) -> list[llvm.Instruction]:
+    def _store(
+        self, outputs: list[_Cursor], column: llvm.Value, results: list[llvm.Value]
+    ) -> list[llvm.Instruction]:
         builder = self.builder
         offsets = [builder.mul(column, INDEX(cursor.dtype.size)) for cursor in outputs]
         return [

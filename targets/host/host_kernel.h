@@ -34,6 +34,7 @@ constexpr bool IsWorthStreaming(int64_t bytes, int64_t edges) {
   return bytes >= (edges % kCacheLine == 0 ? 512 : 64 << 10);
 }
 
+// One of a series of runs that lie end to end in `to`, and so may share a streamed line.
 void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams);
 
 // Ends a block that has streamed, so that other threads see its stores.
