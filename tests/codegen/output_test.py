@@ -125,6 +125,51 @@ def test_version_marks_pick_entries_before_repeats_are_sought(gen):
     assert "old::abs(" in sources(gen(text, flags=["--device=toy", "--torch_version=2.12"]).files)
 
 
+def test_boolean_op_api_keeps_the_dense_kernel_beside_a_sparse_mark(gen):
+    code = sources(gen("supported: [{func: neg, op_api: true, sparse: all_version}]").files)
+    assert re.findall(r"IMPL\(aten, (\w+)", code) == ["PrivateUse1", "SparsePrivateUse1"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "check"),
+    [
+        ("_copy_from", None),
+        ("_copy_from_and_resize", None),
+        ("lstm.data", None),
+        ("_pack_padded_sequence", None),
+        ("type_as", None),
+        ("multiply.Tensor", "AdmitCpuScalars"),
+        ("convolution_overrideable", "AdmitCpuScalars"),
+        ("{func: multiply.Tensor, device_check: ExactSame}", "Check"),
+        ("{func: type_as, device_check: ExactSame}", "Check"),
+        ("mm", "Check"),
+        ("native_layer_norm", "Check"),
+    ],
+)
+def test_default_device_check_refuses_no_call_that_pytorch_takes(gen, entry, check):
+    found = re.search(r"SameDevice\(.*?\)\s*\.(\w+)", sources(gen(f"supported: [{entry}]").files))
+    assert (found and found[1]) == check
+
+
+def test_out_as_primary_passes_over_a_result_whose_size_depends_on_the_data(gen):
+    code = sources(gen("use_out_as_primary: true\nsupported: [nonzero.out, abs.out]").files)
+    registered = set(re.findall(r'm\.impl\("(.*?)"', code))
+    assert registered == {"nonzero.out", "abs.out", "abs", "abs_"}
+
+
+@pytest.mark.parametrize("other", ["CPU", "Autograd"])
+def test_direct_function_and_shim_take_the_kernel_that_the_device_runs(gen, other):
+    run = gen(
+        f"""
+        custom:
+          - func: f(Tensor x) -> Tensor
+            dispatch: {{{other}: a, CompositeExplicitAutograd: b}}
+        """
+    )
+    assert "return ::CompositeExplicitAutograd_f(x);" in sources(run.files)
+    assert "aoti_torch_toy_f(" in run.files["toy/c_shim_toy.h"]
+
+
 def test_op_without_a_c_form_is_named(gen):
     (note,) = gen("supported: [unbind.int]").messages
     assert re.fullmatch("note: not in the C shim, .*: unbind.int", note)

@@ -14,7 +14,7 @@ from opwright.codegen.model import BACKEND_KEY
 _SECTIONS = {section.value: section for section in Section} | {"official": Section.SUPPORTED}
 _TOP_KEYS = ("backend", "cpp_namespace", "use_out_as_primary", "all_version", *_SECTIONS)
 # Keys that other generators act on. They are accepted, and named once in a note.
-_FOREIGN_TOP_KEYS = ("class_name", "device_guard")
+_FOREIGN_TOP_KEYS = ("class_name", "device_guard", "extra_headers")
 _FOREIGN_ENTRY_KEYS = ("dvm", "exposed", "gen_opapi", "internal_format_opapi")
 _VERSION_KEYS = ("acl_op", "op_api")
 
@@ -134,11 +134,15 @@ class _Reader:
 
     def _read_entry(self, section: Section, node: Node, out_as_primary: bool) -> None:
         marks: dict[str, bool] = {}
+        names_dense_kernel = False
         if isinstance(node, Mapping):
+            names_dense_kernel = any(key in node.values for key in _VERSION_KEYS)
             node, marks = self._take_vendor_keys(node)
         entry = read_entry(section, node, self._report, use_out_as_primary=out_as_primary)
         if marks:
-            dense = any(marks.get(key, False) for key in _VERSION_KEYS)
+            dense_marks = [marks[key] for key in _VERSION_KEYS if key in marks]
+            # A boolean names a dense kernel without limiting its versions.
+            dense = any(dense_marks) if dense_marks else names_dense_kernel
             entry = replace(entry, dense=dense, sparse=marks.get("sparse", entry.sparse))
         if entry.dense or entry.sparse:
             self._files.entries.append(entry)

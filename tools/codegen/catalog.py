@@ -1,5 +1,6 @@
 """Binds entries to operators, PyTorch's or the file's own, and spells out the short forms."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -99,6 +100,19 @@ class Catalog:
         op = self.find(entry.name)
         if op is None:
             raise self._unknown(entry)
+        if op.is_custom and entry.section is not Section.SYMINT and self.upstream.find(op.name):
+            raise InputError(
+                entry.location,
+                f"{op.name} is both PyTorch's op and a custom op; rename the custom one",
+            )
+        # A bare name that lost its dash reads as the name of the result above it.
+        last = entry.text.split()[-1]
+        if (
+            "(" in entry.text
+            and last not in (r.name for r in op.schema.returns)
+            and self.find(last)
+        ):
+            self._report.error(entry.location, f"{last} has joined this entry; start it with '- '")
         if not op.is_custom:
             with self._report.collecting():
                 _check_against_upstream(entry, op)
@@ -131,11 +145,15 @@ class Catalog:
         return _whole_group(entry, groups[0].functional, groups[0].inplace, groups[0].out)
 
     def _unknown(self, entry: Entry) -> InputError:
-        if overloads := self.upstream.overloads(entry.name):
+        # As the dispatcher and Python spell it: aten::abs, torch.ops.aten.abs.default.
+        name = re.sub(r"^(aten::|(torch\.)?(ops\.)?(aten\.)?)|\.default$", "", entry.name)
+        if name != entry.name and self.find(name):
+            advice = f"write {name}"
+        elif overloads := self.upstream.overloads(name):
             advice = f"name an overload: {', '.join(op.name for op in overloads)}"
         else:
             known = {*self.upstream.names, *self._custom} - {entry.name}
-            advice = self._report.suggest(entry.name, known, "declare a new op under 'custom'")
+            advice = self._report.suggest(name, known, "declare a new op under 'custom'")
         return InputError(entry.location, f"unknown op {quote(entry.name)}; {advice}")
 
 

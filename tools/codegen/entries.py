@@ -1,5 +1,6 @@
 """One entry of a backend file, with its keys typed but its operator not yet looked up."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -105,13 +106,30 @@ KEYS: dict[str, Callable[[Node], Any]] = {
     "use_const_ref_for_mutable_tensors": values.boolean,
 }
 _NAMING_KEYS = ("func", "group")
+# What follows a schema's arrow: results in parentheses, or one result and perhaps its name.
+_RESULTS = re.compile(
+    r"\((?:[^()]|\([^()]*\))*\)|(?:[^()\s]|\s?\([^()]*\)|\s(?=[\[\]]))*(?:\s+\w+)?"
+)
+
+
+def _operator_text(node: Node, wanted: str) -> str:
+    """YAML joins an indented line that lacks its dash to the one above, which would hide an op."""
+    text = values.text(node, wanted)
+    bare = re.sub(r"""'[^']*'|"[^"]*\"""", "", text)
+    name, results = bare.partition("(")[0], re.split(r"\)\s*->", bare, maxsplit=1)[1:]
+    if len(name.split()) > 1 or (results and not _RESULTS.fullmatch(results[0].strip())):
+        raise InputError(
+            node.location,
+            f"{quote(text)} is not one operator; start each with '- ', and close its brackets",
+        )
+    return text
 
 
 def read_entry(section: Section, node: Node, report: Report, **defaults: Any) -> Entry:
     """Reports each bad key and returns the rest. Raises InputError if no operator is named."""
     wanted = "an operator's name or schema"
     if not isinstance(node, Mapping):
-        text = values.text(node, f"{wanted}, or a mapping with 'func'")
+        text = _operator_text(node, f"{wanted}, or a mapping with 'func'")
         return Entry(section, text, node.location, **defaults)
 
     fields = dict(defaults)
@@ -137,7 +155,7 @@ def read_entry(section: Section, node: Node, report: Report, **defaults: Any) ->
     named = node.values[naming[0]]
     return Entry(
         section,
-        values.text(named, wanted),
+        _operator_text(named, wanted),
         named.location,
         {key: node.key_locations[key] for key in node.values if key in KEYS},
         whole_group=naming == ["group"],

@@ -30,6 +30,7 @@ class Operator:
     schema: FunctionSchema
     tags: tuple[str, ...] = ()
     checks_devices: bool = True
+    admits_cpu_scalars: bool = False
     guards_device: bool = True
     upstream_meta: UpstreamMeta | None = None  # Only on an out variant.
     # These three decide its C++ signature.
@@ -103,6 +104,7 @@ class Wrapper:
     op: Operator
     origin: Origin
     checks_devices: bool
+    admits_cpu_scalars: bool = False  # Whether that check passes over 0-dim CPU tensors.
     key: str = BACKEND_KEY
     symint: bool = False
     observed: bool = True  # Whether the op hook sees it.

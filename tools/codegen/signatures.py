@@ -12,7 +12,10 @@ from torchgen.api.types import Binding, CType, Expr, NamedCType
 from torchgen.model import Argument, OptionalType, SchemaKind, Type
 
 from opwright.codegen.model import (
+    AUTOGRAD_KEY,
     BACKEND_KEY,
+    QUANTIZED_KEY,
+    SPARSE_KEY,
     Backend,
     Forward,
     Function,
@@ -23,6 +26,14 @@ from opwright.codegen.model import (
 )
 
 _DIRECT_KEYS = (BACKEND_KEY, "CompositeExplicitAutograd")
+_DIRECT_PREFERENCE = (
+    *_DIRECT_KEYS,
+    "CompositeImplicitAutograd",
+    AUTOGRAD_KEY,
+    "Autograd",
+    QUANTIZED_KEY,
+    SPARSE_KEY,
+)
 
 
 class Parameter(NamedTuple):
@@ -103,10 +114,13 @@ def direct_signature(wrapper: Wrapper) -> Signature:
 def direct_wrappers(wrappers: Iterable[Wrapper]) -> list[Wrapper]:
     """For each op that has one, the wrapper that a dense tensor on the device ends up in."""
     chosen: dict[str, Wrapper] = {}
+    rank = _DIRECT_PREFERENCE.index
     for wrapper in wrappers:
-        if wrapper.key == BACKEND_KEY or wrapper.op.name not in chosen:
-            chosen[wrapper.op.name] = wrapper
-    return [wrapper for wrapper in chosen.values() if wrapper.key not in ("CPU", "Meta")]
+        if wrapper.key in _DIRECT_PREFERENCE:
+            best = chosen.setdefault(wrapper.op.name, wrapper)
+            if rank(wrapper.key) < rank(best.key):
+                chosen[wrapper.op.name] = wrapper
+    return list(chosen.values())
 
 
 def has_device_kernel(wrapper: Wrapper) -> bool:

@@ -1,8 +1,9 @@
 """Checks the structured entries and joins them into groups."""
 
+import re
 from collections.abc import Mapping
 
-from torchgen.model import Precompute, SchemaKind
+from torchgen.model import Argument, Precompute, SchemaKind
 
 from opwright.codegen.catalog import Catalog, Listing
 from opwright.codegen.custom_schema import returns_fresh_tensors
@@ -23,8 +24,17 @@ from opwright.codegen.settings import Settings, origin
 
 _META_KEYS = ("op_host", "infershape")
 _IMPL_KEYS = ("structured_inherits", "precomputed", "pass_iterator")
+# What the runtime can hand to host logic, as an input or an attribute.
+_HOST_TYPE = re.compile(
+    r"(Tensor|Scalar|float|bool|str|ScalarType|Layout|MemoryFormat|(int|SymInt)(\[\d*\])?)\??"
+)
 
 Meta = UpstreamMeta | OpHost | Function
+
+
+def beyond_host_api(op: Operator) -> list[Argument]:
+    """The arguments that host logic can take only as None."""
+    return [a for a in op.schema.arguments.flat_non_out if not _HOST_TYPE.fullmatch(str(a.type))]
 
 
 def check_placement(listing: Listing, report: Report) -> None:
@@ -218,6 +228,18 @@ class GroupBuilder:
             raise InputError(entry.at("op_host"), f"the build has no op_host {name}; {advice}")
         if BACKEND_KEY in self._kernels(listing):
             raise InputError(entry.at("dispatch"), "the op_host launches the kernel; keep one")
+        if entry.precomputed:
+            raise InputError(
+                entry.at("precomputed"),
+                "an op_host takes the original arguments; remove 'precomputed'",
+            )
+        for argument in beyond_host_api(listing.op):
+            if not str(argument.type).endswith("?"):
+                raise InputError(
+                    entry.at("op_host"),
+                    f"host logic can't take {argument.type} {argument.name}; remove 'op_host', and "
+                    "write the kernel in C++",
+                )
         return OpHost(name)
 
     def _kernels(self, listing: Listing) -> dict[str, str]:

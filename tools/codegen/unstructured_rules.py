@@ -55,7 +55,8 @@ class UnstructuredBuilder:
 
         symint = self._symint.get(op.name)
         choices = (entry.device_check, symint.entry.device_check if symint else None)
-        checks_devices = next((c for c in choices if c is not None), op.checks_devices)
+        chosen = next((c for c in choices if c is not None), None)
+        checks_devices = op.checks_devices if chosen is None else chosen
         forwards = []
         for key, name in kernels.items():
             # A Meta kernel has to carry symbolic sizes through.
@@ -66,6 +67,7 @@ class UnstructuredBuilder:
                     op=op,
                     origin=origin(entry),
                     checks_devices=checks_devices and key != "Meta",
+                    admits_cpu_scalars=chosen is None and op.admits_cpu_scalars,
                     key=key,
                     symint=takes_symint,
                     # An autograd kernel calls the one below it, which reports the call.
@@ -98,11 +100,20 @@ class UnstructuredBuilder:
                     "the same arguments and returns new tensors; remove it here",
                 )
             return []
+        if "dynamic_output_shape" in functional.tags:
+            if "use_out_as_primary" in entry.key_locations:
+                raise InputError(
+                    entry.at("use_out_as_primary"),
+                    f"the size of the result of {functional.name} depends on the data; remove this "
+                    "key, and list that variant with a kernel of its own",
+                )
+            return []
         return [
             ThroughOut(
                 op=variant,
                 origin=primary.origin,
                 checks_devices=primary.checks_devices,
+                admits_cpu_scalars=primary.admits_cpu_scalars,
                 symint=primary.symint,
                 primary=primary,
                 functional=functional,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torchgen
 import yaml
-from torchgen.model import DeviceCheckType, Location, NativeFunction
+from torchgen.model import DeviceCheckType, DispatchKey, Location, NativeFunction
 from torchgen.native_function_generation import add_generated_native_functions
 
 from opwright.codegen.model import Operator, UpstreamMeta, Variants
@@ -19,6 +19,18 @@ from opwright.codegen.versions import Version, parse_version
 
 _TORCHGEN = Path(torchgen.__file__).parent
 _NATIVE = _TORCHGEN / "packaged/ATen/native"
+
+# PyTorch's file leaves the device check on for these, where it has no effect since they have no
+# CUDA kernel. Their tensors are on different devices by design.
+_MIXES_DEVICES = re.compile(
+    r"""
+    _copy_from | _copy_from_and_resize | copy | type_as | resize_as_ | _reshape_from_tensor
+    | result_type\.Tensor | _has_compatible_shallow_copy_type | _unsafe_index\.Tensor
+    | tensor_split\.tensor_indices_or_sections | ctc_loss\.\w+
+    | (lstm|gru|rnn_tanh|rnn_relu)\.data | _pack_padded_sequence(_backward)? | _pad_packed_sequence
+    """,
+    re.VERBOSE,
+)
 
 
 @cache
@@ -40,6 +52,7 @@ class Upstream:
         # torchgen derives some variants, and the file only names them beside their source.
         self._derived_from: dict[str, str] = {}
         self._operators: dict[str, Operator] = {}
+        self._with_cuda_kernel: set[str] = set()
 
         for text in (_NATIVE / "native_functions.yaml").read_text("utf-8").split("\n- func:")[1:]:
             name = text[: text.index("(")].strip()
@@ -58,7 +71,7 @@ class Upstream:
         if name not in self._operators:
             if name in self._texts:
                 function = self._function(name)
-                self._operators[name] = _operator(function, function)
+                self._operators[name] = self._operator(function, function)
             elif name in self._derived_from:
                 self._derive(self._function(self._derived_from[name]))
         return self._operators.get(name)
@@ -80,7 +93,11 @@ class Upstream:
 
     def _function(self, name: str) -> NativeFunction:
         (fields,) = yaml.load(self._texts[name], yaml.CSafeLoader)
-        return NativeFunction.from_yaml(fields, Location("native_functions.yaml", 0), self.tags)[0]
+        location = Location("native_functions.yaml", 0)
+        function, kernels = NativeFunction.from_yaml(fields, location, self.tags)
+        if DispatchKey.CUDA in kernels or function.structured_delegate is not None:
+            self._with_cuda_kernel.add(name)
+        return function
 
     def _derive(self, source: NativeFunction) -> None:
         signature = source.func.signature()
@@ -89,25 +106,28 @@ class Upstream:
         declared = len(functions)
         add_generated_native_functions(functions, defaultdict(dict))
         for function in functions[declared:]:
-            self._operators.setdefault(str(function.func.name), _operator(function, source))
+            self._operators.setdefault(str(function.func.name), self._operator(function, source))
+
+    def _operator(self, function: NativeFunction, source: NativeFunction) -> Operator:
+        """A derived variant is a composite upstream, so it takes the checks of its `source`."""
+        meta = UpstreamMeta(function.structured_inherits, function.precomputed)
+        source_name = str(source.func.name)
+        return Operator(
+            "aten",
+            function.func,
+            tags=tuple(sorted(function.tags)),
+            checks_devices=source.device_check is DeviceCheckType.ExactSame
+            and not _MIXES_DEVICES.fullmatch(source_name),
+            # A composite such as `multiply` gets a Python number as a 0-dim CPU tensor.
+            admits_cpu_scalars=source_name not in self._with_cuda_kernel,
+            guards_device=source.device_guard,
+            upstream_meta=meta if function.structured else None,
+            const_mutable_tensors=function.use_const_ref_for_mutable_tensors,
+            tensor_list_refs=function.part_of_structured_group,
+            no_cpp_default=frozenset(function.cpp_no_default_args),
+        )
 
 
 @cache
 def installed_operators() -> Upstream:
     return Upstream()
-
-
-def _operator(function: NativeFunction, source: NativeFunction) -> Operator:
-    """A derived variant is a composite upstream, so it takes the checks of its `source`."""
-    meta = UpstreamMeta(function.structured_inherits, function.precomputed)
-    return Operator(
-        "aten",
-        function.func,
-        tags=tuple(sorted(function.tags)),
-        checks_devices=source.device_check is DeviceCheckType.ExactSame,
-        guards_device=source.device_guard,
-        upstream_meta=meta if function.structured else None,
-        const_mutable_tensors=function.use_const_ref_for_mutable_tensors,
-        tensor_list_refs=function.part_of_structured_group,
-        no_cpp_default=frozenset(function.cpp_no_default_args),
-    )

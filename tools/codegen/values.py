@@ -23,6 +23,9 @@ _RESERVED = re.compile(
 )
 # Inside `vendor::at`, the generated `at::Tensor` would no longer mean PyTorch's.
 _LIBRARY_NAMESPACES = ("at", "c10", "opwright", "std", "torch")
+_TORCH_DEVICES = re.compile(
+    "cpu|cuda|fpga|hip|hpu|ideep|ipu|lazy|maia|meta|mkldnn|mps|mtia|opencl|opengl|ve|vulkan|xla|xpu"
+)
 
 
 def describe(node: Node) -> str:
@@ -95,6 +98,6 @@ def namespace(node: Node) -> str:
 
 def device_problem(name: str) -> str | None:
     """The device names a folder, a C++ namespace and a library of operators."""
-    if name in (*_LIBRARY_NAMESPACES, "aten", "prim", "cpu", "cuda", "meta", "_"):
+    if name in (*_LIBRARY_NAMESPACES, "aten", "prim", "_") or _TORCH_DEVICES.fullmatch(name):
         return f"{quote(name)} is taken; give the device another name"
     return identifier_problem(name)

@@ -36,6 +36,8 @@ def includes(node: Node, version: Version) -> bool:
     if len(node.items) != 2:
         raise InputError(node.location, "a range has two ends; write [v2.1, newest]")
     first, last = values.texts(node)
-    return (
-        _version(first, node) <= version <= (version if last == "newest" else _version(last, node))
-    )
+    if last == "newest":
+        return _version(first, node) <= version
+    if _version(first, node) > _version(last, node):
+        raise InputError(node.location, "this range holds no version; put the older end first")
+    return _version(first, node) <= version <= _version(last, node)

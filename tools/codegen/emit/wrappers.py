@@ -41,6 +41,8 @@ def _device_check(wrapper: Wrapper) -> list[str]:
     ):
         return []
     head = f"    opwright::SameDevice({text.string_literal(wrapper.op.qualified_name)})"
+    if wrapper.admits_cpu_scalars:
+        head += ".AdmitCpuScalars()"
     checks = [f'.Check({a.name}, "{a.name}")' for a in tensors]
     line = head + "".join(checks)
     return [(line if len(line) < 100 else "\n        ".join([head, *checks])) + ";"]

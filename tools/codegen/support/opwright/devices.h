@@ -30,9 +30,15 @@ class SameDevice {
  public:
   explicit SameDevice(const char* op_name) : op_name_(op_name) {}
 
+  SameDevice& AdmitCpuScalars() {
+    admits_cpu_scalars_ = true;
+    return *this;
+  }
+
   template <class Argument>
   SameDevice& Check(const Argument& argument, const char* name) {
     ForEachTensor(argument, [&](const at::Tensor& tensor) {
+      if (admits_cpu_scalars_ && tensor.is_cpu() && tensor.dim() == 0) return;
       c10::impl::check_and_update_common_device(device_, tensor, op_name_, name);
     });
     return *this;
@@ -40,6 +46,7 @@ class SameDevice {
 
  private:
   const char* op_name_;
+  bool admits_cpu_scalars_ = false;
   std::optional<c10::Device> device_;
 };
 
