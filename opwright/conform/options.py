@@ -10,6 +10,7 @@ from pathlib import Path
 from opwright.conform.results import Check, Result
 
 _DEFAULT_DTYPES = "float32,bfloat16,float16,int64,bool"
+_DEFAULT_TIMEOUT = 60
 CHECK_NAMES = [check.value for check in Check]
 
 
@@ -43,6 +44,8 @@ class Options:
             words.append("--thorough")
         if self.no_fallback:
             words.append("--no-fallback")
+        if self.timeout != _DEFAULT_TIMEOUT:
+            words += ["--timeout", str(self.timeout)]
         return f"{self.repeat_with} {shlex.join(words)}"
 
 
@@ -117,7 +120,7 @@ def parse(argv: list[str]) -> Options:
     add(
         "--timeout",
         type=_at_least(1),
-        default=60,
+        default=_DEFAULT_TIMEOUT,
         metavar="SECONDS",
         help="a sample that takes longer has hung (default: %(default)s)",
     )

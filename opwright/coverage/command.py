@@ -6,7 +6,7 @@ import runpy
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from opwright.codegen.upstream import Upstream
@@ -35,14 +35,25 @@ def main(argv: list[str]) -> int:
     seconds = time.perf_counter() - start
 
     # Only now, since a script may set torch's environment variables before it imports torch.
+    # If it never did, this import must not load a device that the script did not use.
+    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     from opwright.device import registered_backend
 
     backend = registered_backend()
     if backend is None:
         print(f"error: {command[0]} loaded no device built with Opwright", file=sys.stderr)
         return status or 1
-    print(f"\n{report(backend.native.fallback_totals(), seconds, options.top)}")
+    totals = backend.native.fallback_totals()
+    print(f"\n{report(totals, seconds, options.top, set(filter(_has_kernel, totals)))}")
     return status
+
+
+def _has_kernel(op: str) -> bool:
+    """Where the fallback itself is registered by name, it is boxed and so has no C++ schema."""
+    import torch
+
+    registrations = torch._C._dispatch_dump(op).splitlines()
+    return any(line.startswith("PrivateUse1:") and "(none)" not in line for line in registrations)
 
 
 def _run_script(command: list[str]) -> int:
@@ -64,7 +75,12 @@ def _run_script(command: list[str]) -> int:
     return 0
 
 
-def report(totals: Mapping[str, tuple[int, float]], script_seconds: float, top: int | None) -> str:
+def report(
+    totals: Mapping[str, tuple[int, float]],
+    script_seconds: float,
+    top: int | None,
+    with_kernel: Collection[str] = (),
+) -> str:
     """`totals` holds each op's calls and seconds."""
     if not totals:
         return "No op fell back to the CPU."
@@ -78,8 +94,15 @@ def report(totals: Mapping[str, tuple[int, float]], script_seconds: float, top: 
         f"{'ms':>10} {'share':>6} {'calls':>8}  {'op':{width}}  add under 'supported:'",
     ]
     upstream = Upstream()
+    suggested_for: dict[str, str] = {}
     for op, (calls, seconds) in ranked[:top]:
-        entry = entry_for(op, upstream) or "(not PyTorch's: its own library registers kernels)"
+        if op in with_kernel:
+            entry = "(has a kernel, which leaves some calls to the CPU)"
+        elif (line := entry_for(op, upstream)) is None:
+            entry = "(not PyTorch's: its own library registers kernels)"
+        else:
+            first = suggested_for.setdefault(line, op)
+            entry = line if first == op else f"(the line of {first})"
         lines.append(
             f"{seconds * 1e3:10.2f} {seconds / total:6.1%} {calls:8}  {op:{width}}  {entry}"
         )

@@ -45,6 +45,26 @@ def test_ranks_a_scripts_fallbacks_by_time(tmp_path):
     ]
 
 
+def test_an_op_that_has_a_kernel_gets_no_second_entry(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import torch, torch_opw\n"
+        "x = torch.ones(2, 2, dtype=torch.complex64).to('opw')\n"
+        "x * x\n"
+        "torch.native_layer_norm(torch.ones(2, 2).to('opw'), [2], None, None, 1e-5)\n"
+    )
+    rows = [line.split(maxsplit=4) for line in coverage(tmp_path / "train.py").stdout.splitlines()]
+    advice = {row[3]: row[4] for row in rows if len(row) == 5}
+    assert advice["aten::mul.out"].startswith("(has a kernel")
+    assert advice["aten::native_layer_norm"].startswith("- {group: native_layer_norm,")
+
+
+def test_variants_share_one_line():
+    totals = {"aten::relu": (1, 0.5), "aten::relu_": (1, 0.25)}
+    *_, first, second = report(totals, 2.0, top=None).splitlines()
+    assert first.endswith("- {group: relu, op_host: Relu}")
+    assert second.endswith("(the line of aten::relu)")
+
+
 def test_a_script_that_fails_before_it_loads_a_device(tmp_path):
     (tmp_path / "train.py").write_text("raise ValueError('no data')")
     run = coverage(tmp_path / "train.py")
@@ -76,6 +96,14 @@ def test_report():
     ("op", "entry"),
     [
         ("aten::abs.out", "- {group: abs, op_host: Abs}"),
+        ("aten::clamp.out", "- {group: clamp, op_host: Clamp}"),
+        ("aten::clamp.Tensor_out", "- {group: clamp.Tensor, op_host: ClampTensor}"),
+        ("aten::max.dim_max", "- {group: max.dim, op_host: MaxDim}"),
+        ("aten::convolution_backward", "- {func: convolution_backward}"),
+        ("aten::normal_", "- {func: normal_}"),
+        ("aten::rrelu_with_noise", "- {func: rrelu_with_noise}"),
+        ("aten::_native_batch_norm_legit", "- {func: _native_batch_norm_legit}"),
+        ("aten::resize_as_", "- {func: resize_as_}"),
         ("aten::cat.out", "- {group: cat}"),
         ("aten::nonzero", "- {func: nonzero}"),
     ],

@@ -75,6 +75,7 @@ def test_a_crash_costs_one_check(conform, fault, words):
     assert failures(run) == {"atan inplace[float32]": "crashed"}
     assert len(run.statuses) == 2 * len(ATAN_CHECKS)
     assert f"{words}, on the device" in run.output
+    assert run.repeat_commands[0].endswith("--timeout 3")
     assert run.report.find("testsuite").get("errors") == "1"
     assert run.row("float32")["match"] == "50.00%"
 
