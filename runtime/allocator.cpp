@@ -1,10 +1,10 @@
 #include "runtime/allocator.h"
 
 #include <c10/core/AutogradState.h>
-#include <pthread.h>
 
 #include "runtime/block_cache.h"
 #include "runtime/device.h"
+#include "runtime/fork.h"
 
 namespace opwright::runtime {
 namespace {
@@ -14,15 +14,9 @@ using c10::CachingAllocator::format_size;
 std::deque<BlockCache>& Caches() {
   static auto& caches = *[] {
     auto* made = new std::deque<BlockCache>;
-    for (int device = 0; device < metadef::kMaxDevices; ++device)
-      made->emplace_back(TheTarget(), device);
-    const auto unlock = [] {
-      for (BlockCache& cache : Caches()) cache.mutex().unlock();
-    };
-    const auto lock = [] {
-      for (BlockCache& cache : Caches()) cache.mutex().lock();
-    };
-    pthread_atfork(lock, unlock, unlock);
+    for (int device = 0; device < metadef::kMaxDevices; ++device) {
+      HoldAcrossFork(made->emplace_back(TheTarget(), device).mutex());
+    }
     return made;
   }();
   return caches;
@@ -90,11 +84,6 @@ class Allocator final : public c10::DeviceAllocator {
     return {block->address, block, FreeBlock, device};
   }
 
-  bool is_simple_data_ptr(const c10::DataPtr& data) const override {
-    return data.get() == nullptr || data.get_deleter() == FreeBlock ||
-           data.get_deleter() == FreeAdopted;
-  }
-
   void copy_data(void* to, const void* from, size_t bytes) const override {
     const metadef::Stream stream = CurrentStream(CurrentDevice());
     TheTarget().Copy(stream, to, from, bytes, metadef::CopyKind::kDeviceToDevice);
@@ -138,7 +127,10 @@ class Allocator final : public c10::DeviceAllocator {
 
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
     const metadef::MemoryInfo info = TheTarget().GetMemoryInfo(IndexOf({kDeviceType, device}));
-    return {info.free_bytes, info.total_bytes};
+    // The target does not know of adopted memory.
+    const size_t reserved = CheckedCache(device).Stats().reserved_bytes.current;
+    return {std::min(info.free_bytes, info.total_bytes - std::min(reserved, info.total_bytes)),
+            info.total_bytes};
   }
 
  private:

@@ -49,6 +49,9 @@ void Register(torch::Library& library, std::initializer_list<const char*> names)
 
 TORCH_LIBRARY_IMPL(aten, AutocastPrivateUse1, library) {
   Register<CastPolicy::lower_precision_fp>(library, {AT_FORALL_LOWER_PRECISION_FP(OP_NAME)});
+  // These fall back whole, so the products inside them would be out of autocast's reach.
+  Register<CastPolicy::lower_precision_fp>(
+      library, {"_native_multi_head_attention", "_transformer_encoder_layer_fwd"});
   Register<CastPolicy::fp32>(library, {AT_FORALL_FP32(OP_NAME) "binary_cross_entropy"});
   Register<CastPolicy::fp32_set_opt_dtype>(library, {AT_FORALL_FP32_SET_OPT_DTYPE(OP_NAME)});
   Register<CastPolicy::promote>(library, {AT_FORALL_PROMOTE(OP_NAME)});

@@ -44,9 +44,14 @@ void BlockCache::Free(Block* block) {
   stats_.blocks.Remove(1);
   stats_.allocated_bytes.Remove(block->bytes);
   if (block->other_streams == 0) return Recycle(block);
-  Delayed& delayed = delayed_.emplace_back(block);
-  for (; block->other_streams != 0; block->other_streams &= block->other_streams - 1) {
-    delayed.events.push_back(target_.Record({device_, std::countr_zero(block->other_streams)}));
+  try {
+    Delayed delayed = {block, {}};
+    for (; block->other_streams != 0; block->other_streams &= block->other_streams - 1) {
+      delayed.events.push_back(target_.Record({device_, std::countr_zero(block->other_streams)}));
+    }
+    delayed_.push_back(std::move(delayed));
+  } catch (const std::exception&) {
+    // A deleter cannot throw. The device is lost, as after a fork, and the block with it.
   }
 }
 

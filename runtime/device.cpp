@@ -7,6 +7,8 @@
 #include <list>
 #include <mutex>
 
+#include "runtime/fork.h"
+
 namespace opwright::runtime {
 namespace {
 
@@ -36,7 +38,7 @@ struct Held {
 
 // Takes over `added`, and drops what is no longer needed.
 void UpdateHeld(std::list<Held> added) {
-  static std::mutex mutex;
+  static std::mutex& mutex = HoldAcrossFork(*new std::mutex);
   static auto& held = *new std::list<Held>;
   std::list<Held> finished;  // Destroyed after the lock: a deleter may come back here.
   const std::lock_guard lock(mutex);
@@ -60,7 +62,7 @@ c10::DeviceIndex IndexOf(c10::Device device) {
   const c10::DeviceIndex index = device.has_index() ? device.index() : thread_state.device;
   const int count = TheTarget().DeviceCount();
   TORCH_CHECK(count > 0, kDeviceType, " is not available: ", TheTarget().WhyNoDevice());
-  TORCH_CHECK(index < count, "there is no device ", c10::Device(kDeviceType, index),
+  TORCH_CHECK(index >= 0 && index < count, "there is no device ", kDeviceType, ":", int{index},
               ": the device count is ", count);
   return index;
 }

@@ -1,6 +1,8 @@
 #include "runtime/empty.h"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/ops/resize_native.h>
 #include <ATen/ops/set_native.h>
 #include <c10/core/DeviceGuard.h>
@@ -41,20 +43,28 @@ c10::TensorOptions CheckedOptions(std::optional<at::ScalarType> dtype,
   return c10::TensorOptions().dtype(dtype).device(device.value_or(kDeviceType));
 }
 
+at::Tensor FilledIfDeterministic(at::Tensor tensor) {
+  const at::Context& context = at::globalContext();
+  if (context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory()) {
+    at::native::fill_empty_deterministic_(tensor);
+  }
+  return tensor;
+}
+
 at::Tensor EmptyInFormat(c10::IntArrayRef sizes, std::optional<at::ScalarType> dtype,
                          std::optional<at::Layout> layout, std::optional<at::Device> device,
                          std::optional<bool> pin_memory, std::optional<at::MemoryFormat> format) {
   const OnDevice on_device(CheckedOptions(dtype, layout, device, pin_memory).device());
-  return at::detail::empty_generic(sizes, &TheAllocator(), kKeys, c10::dtype_or_default(dtype),
-                                   format);
+  return FilledIfDeterministic(at::detail::empty_generic(sizes, &TheAllocator(), kKeys,
+                                                         c10::dtype_or_default(dtype), format));
 }
 
 at::Tensor EmptyStrided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
                         std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
                         std::optional<at::Device> device, std::optional<bool> pin_memory) {
   const OnDevice on_device(CheckedOptions(dtype, layout, device, pin_memory).device());
-  return at::detail::empty_strided_generic(sizes, strides, &TheAllocator(), kKeys,
-                                           c10::dtype_or_default(dtype));
+  return FilledIfDeterministic(at::detail::empty_strided_generic(
+      sizes, strides, &TheAllocator(), kKeys, c10::dtype_or_default(dtype)));
 }
 
 // Zeros that take no memory, which autograd makes for absent gradients.

@@ -50,9 +50,16 @@ void RunOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
                               " kernel for these arguments, and none on the CPU");
   const CountedFallback counted(op.operator_name());
   const size_t base = stack->size() - op.schema().arguments().size();
-  CpuCall call(op, IsWritten, stack);
-  call.WriteBack();
-  for (size_t i = base; i < stack->size(); ++i) call.MoveToDevice((*stack)[i]);
+  try {
+    CpuCall call(op, IsWritten, stack);
+    call.WriteBack();
+    for (size_t i = base; i < stack->size(); ++i) call.MoveToDevice((*stack)[i]);
+  } catch (const c10::Error& error) {
+    // Programs catch this type to retry with less, and the CPU's allocator has none of its own.
+    TORCH_CHECK_WITH(OutOfMemoryError, error.msg().find("DefaultCPUAllocator") == std::string::npos,
+                     kDeviceType, " is out of memory in ", op.operator_name(), ": ", error.msg());
+    throw;
+  }
 }
 
 void RouteCompositesToCpu() {

@@ -1,12 +1,11 @@
 #include "runtime/fallback_count.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <mutex>
 #include <unordered_map>
 
 #include "runtime/device.h"
+#include "runtime/fork.h"
 #include "runtime/trace.h"
 
 namespace opwright::runtime {
@@ -19,9 +18,7 @@ struct CountedFallback::Tally {
 namespace {
 
 std::atomic<int> prohibitions = 0;
-std::mutex mutex;
-[[maybe_unused]] const int kForkSafety =
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+std::mutex& mutex = HoldAcrossFork(*new std::mutex);
 // Entries are never removed, so a running fallback may keep a pointer to its own.
 auto& tallies = *new std::unordered_map<c10::OperatorName, CountedFallback::Tally>;
 

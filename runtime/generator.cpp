@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/device.h"
+#include "runtime/fork.h"
 
 namespace opwright::runtime {
 namespace {
@@ -20,8 +21,11 @@ class DeviceGenerator final : public c10::GeneratorImpl {
   void set_current_seed(uint64_t seed) override { Locked()->set_current_seed(seed); }
   uint64_t current_seed() const override { return Locked()->current_seed(); }
   uint64_t seed() override { return Locked()->seed(); }
-  void set_offset(uint64_t offset) override { Locked()->set_offset(offset); }
-  uint64_t get_offset() const override { return Locked()->get_offset(); }
+  // The engine has no offset, but pickling reads and restores one.
+  void set_offset(uint64_t offset) override {
+    TORCH_CHECK(offset == 0, "this generator has no offset");
+  }
+  uint64_t get_offset() const override { return 0; }
   void set_state(const c10::TensorImpl& state) override { Locked()->set_state(state); }
   c10::intrusive_ptr<c10::TensorImpl> get_state() const override { return Locked()->get_state(); }
 
@@ -53,6 +57,8 @@ const at::Generator& DefaultGenerator(c10::Device device) {
     auto* made = new std::vector<at::Generator>;
     for (c10::DeviceIndex index = 0; index < TheTarget().DeviceCount(); ++index) {
       made->emplace_back(NewGenerator({kDeviceType, index})).seed();
+      HoldAcrossFork(
+          made->back().get<DeviceGenerator>()->engine().unsafeGetGeneratorImpl()->mutex_);
     }
     return made;
   }();

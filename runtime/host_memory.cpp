@@ -8,6 +8,7 @@
 
 #include "runtime/alias.h"
 #include "runtime/device.h"
+#include "runtime/fork.h"
 
 namespace opwright::runtime {
 namespace {
@@ -55,7 +56,7 @@ class Pinner final : public c10::Allocator {
     c10::free_cpu(address);
   }
 
-  std::mutex mutex_;
+  std::mutex& mutex_ = HoldAcrossFork(*new std::mutex);
   std::map<uintptr_t, Range> ranges_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/host_mirror.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/core/DeviceGuard.h>
 
 #include "runtime/alias.h"
 #include "runtime/allocator.h"
@@ -58,6 +59,7 @@ at::Tensor HostMirror::View(const at::Tensor& tensor, Contents contents) {
 }
 
 void HostMirror::WriteBack(const at::Tensor& tensor) {
+  const c10::DeviceGuard guard(tensor.device());
   const at::Tensor view = View(tensor);
   c10::TensorImpl* impl = tensor.unsafeGetTensorImpl();
   const c10::Storage storage = DeviceStorageFor(view.storage(), tensor.device());

@@ -131,8 +131,7 @@ bool LaunchKernel(const LaunchRequest& request) {
   Operand operands[kMaxOperands];
   bool has_mapped = false;
   uint32_t numbers = 0;
-  // Outputs first: asking to write may move memory that an input shares.
-  for (int i = static_cast<int>(descs.size()) - 1; i >= 0; --i) {
+  for (int i = 0; i < std::ssize(descs); ++i) {
     const c10::TensorImpl& tensor = *request.operands[i]->unsafeGetTensorImpl();
     const DataType dtype = operands[i].dtype = descs[i].dtype;
     operands[i].address = nullptr;
@@ -141,9 +140,7 @@ bool LaunchKernel(const LaunchRequest& request) {
         (tensor.key_set().raw_repr() & kLazyBits.raw_repr()) != 0) {
       return false;
     }
-    c10::StorageImpl& storage = *tensor.unsafe_storage().unsafeGetStorageImpl();
-    const c10::DataPtr& data =
-        i < request.input_count ? storage.data_ptr() : storage.mutable_data_ptr();
+    const c10::DataPtr& data = tensor.unsafe_storage().data_ptr();
     if (data.device().is_cpu()) {
       numbers |= 1 << i;
     } else if (data.get() != nullptr) {

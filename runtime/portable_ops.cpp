@@ -37,6 +37,12 @@ bool CanSwapData(const at::Tensor& self, const at::Tensor& from) {
          self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
 }
 
+// Copy-on-write works only with an allocator whose context is the address itself.
+at::Tensor CloneNow(const at::Tensor& self) { return self.clone(); }
+
+// TransformerEncoder asks before it turns a padded batch into a nested tensor, which we don't have.
+bool CanNest(const at::Tensor&, const at::Tensor&) { return false; }
+
 TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
   library.impl("_has_compatible_shallow_copy_type", TORCH_FN(CanSwapData));
 }
@@ -52,6 +58,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("set_.source_Storage", TORCH_FN(SetWholeStorage));
   library.impl("set_.source_Tensor", TORCH_FN(at::native::set_tensor_));
   library.impl("is_set_to", TORCH_FN(at::native::is_set_to));
+  library.impl("_nested_tensor_from_mask_left_aligned", TORCH_FN(CanNest));
+  library.impl("_lazy_clone", TORCH_FN(CloneNow));
   library.impl("record_stream", TORCH_FN(RecordStream));
   // As a fallback it would draw from the CPU's generator, having no argument for ours.
   library.impl("native_dropout", TORCH_FN(at::native::native_dropout_cpu));

@@ -1,11 +1,11 @@
 #include "runtime/trace.h"
 
-#include <mutex>
+#include "runtime/fork.h"
 
 namespace opwright::runtime {
 namespace {
 
-std::mutex mutex;
+std::mutex& mutex = HoldAcrossFork(*new std::mutex);
 std::vector<TraceEntry> entries;
 
 }  // namespace

@@ -133,5 +133,5 @@ class DeviceModule(types.ModuleType):
         return self._native.default_generator(self.resolve(self._name, device))
 
     def _is_in_bad_fork(self) -> bool:
-        # Seeding asks. The generators live on the host, so a fork does them no harm.
+        # Seeding asks. The generators live on the host, and the runtime keeps them whole in a fork.
         return False

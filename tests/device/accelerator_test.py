@@ -1,5 +1,6 @@
 """What users expect of any device: streams, events, seeds, pinning, autocast and profiles."""
 
+import copy
 import time
 
 import pytest
@@ -95,8 +96,8 @@ def test_generator_state_round_trips():
     assert torch.rand(5, device="opw").tolist() == first
 
     generator = torch.Generator("opw").manual_seed(3)
-    copy = generator.clone_state()
-    assert torch.equal(*(torch.rand(5, device="opw", generator=g) for g in (generator, copy)))
+    clone = generator.clone_state()
+    assert torch.equal(*(torch.rand(5, device="opw", generator=g) for g in (generator, clone)))
     with pytest.raises(RuntimeError, match="device type for generator"):
         torch.rand(5, device="opw", generator=torch.Generator())
 
@@ -165,3 +166,32 @@ def test_profiler_sees_ops_and_memory():
     assert {"aten::mul", "aten::sum"} <= events.keys()
     assert events["aten::mul"].device_memory_usage == x.nbytes
     assert events["aten::mul"].cpu_time_total > 0
+
+
+def test_autocast_reaches_the_transformer_fast_paths():
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval().to("opw")
+    x = torch.randn(2, 4, 8, device="opw")
+    with torch.no_grad(), torch.autocast("opw", dtype=torch.bfloat16):
+        results = [layer(x.bfloat16()), layer.self_attn(x, x, x)[0]]
+    assert [result.dtype for result in results] == [torch.bfloat16] * 2
+
+
+def test_negative_device_index_is_refused():
+    for function in [torch.opw.memory_allocated, torch.opw.current_stream]:
+        with pytest.raises(RuntimeError, match="no device opw:-2"):
+            function(-2)
+
+
+def test_generator_can_be_copied():
+    generator = torch.Generator("opw").manual_seed(3)
+    twins = [generator, copy.deepcopy(generator)]
+    assert torch.equal(*(torch.rand(5, device="opw", generator=each) for each in twins))
+
+
+def test_deterministic_mode_fills_new_memory():
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert torch.empty(3, device="opw").isnan().all()
+        assert torch.empty_strided([3], [2], device="opw").isnan().all()
+    finally:
+        torch.use_deterministic_algorithms(False)

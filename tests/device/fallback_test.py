@@ -160,3 +160,24 @@ def test_attention_uses_the_cpus_fused_kernel():
     q = torch.randn(2, 3, 7, 8, device="opw")
     steps = torch_opw.explain(attention(), q, q, q).steps
     assert [step.op for step in steps] == ["aten::_scaled_dot_product_flash_attention_for_cpu"]
+
+
+def test_transformer_inference_with_padding():
+    model = torch.nn.Transformer(8, 2, 1, 1, 16, batch_first=True).eval()
+    x, padding = torch.randn(2, 4, 8), torch.tensor([[0, 0, 0, 1], [0, 0, 1, 1]]).bool()
+
+    @torch.no_grad()
+    def run(x, padding):
+        masks = {"src_key_padding_mask": padding, "memory_key_padding_mask": padding}
+        return model.to(x.device)(x, x, **masks).contiguous()
+
+    on_both(run, x, padding)
+
+
+def test_lazy_clone_stays_on_its_device(second_device):
+    x = torch.full((4,), -1.0, device=second_device)
+    for touch in [torch.Tensor.relu_, lambda y: y[0].item(), lambda y: y.mul_(2)]:
+        clone = x._lazy_clone()
+        touch(clone)
+        assert clone.untyped_storage().device == x.device
+    assert x.tolist() == [-1] * 4

@@ -47,6 +47,8 @@ def test_each_device_has_its_own_statistics(second_device):
 def test_out_of_memory_is_raised_and_survived():
     with pytest.raises(torch.OutOfMemoryError, match="opw:0 is out of memory"):
         block(1 << 30)
+    with pytest.raises(torch.OutOfMemoryError, match="aten::relu"):
+        torch.ones(1, device="opw").expand(1 << 24, 1 << 24).relu()
     torch.opw.set_per_process_memory_fraction(100 * MIB / torch.opw.mem_get_info()[1])
     try:
         block(60)
@@ -114,3 +116,25 @@ def test_forked_child_works_or_raises(parent_uses):
     child, parent = support.run_python(script, parent_uses).splitlines()
     assert ("2097152.0" if works else "after a fork") in child
     assert parent == "0 2097152.0"
+
+
+def test_child_may_seed_and_free_while_the_parent_draws():
+    script = """
+        import os, signal, threading, torch
+        shared = torch.ones(3, device="opw")
+        shared.record_stream(torch.Stream())
+        noise, done = torch.empty(1 << 18, device="opw"), threading.Event()
+        def draw():
+            while not done.is_set():
+                noise.normal_()
+        threading.Thread(target=draw).start()
+        for _ in range(8):
+            if os.fork() == 0:
+                signal.alarm(20)
+                torch.manual_seed(0)
+                del shared
+                os._exit(0)
+            print(os.wait()[1], end="")
+        done.set()
+    """
+    assert support.run_python(script) == "0" * 8

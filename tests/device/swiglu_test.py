@@ -34,8 +34,26 @@ def test_matches_the_composite_in_all_variants(rng, dtype):
 def test_gradients():
     gate = torch.randn(3, 5, dtype=torch.float64, device="opw", requires_grad=True)
     up = torch.randn(5, dtype=torch.float32, device="opw").double().requires_grad_()
-    assert torch.autograd.gradcheck(torch.ops.opw.swiglu, (gate, up))
+    assert torch.autograd.gradcheck(torch.ops.opw.swiglu, (gate, up), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(torch.ops.opw.swiglu, (gate, up))
     assert torch.autograd.gradcheck(lambda a, b: torch.ops.opw.swiglu_(a.clone(), b), (gate, up))
+
+
+def test_backward_pass_uses_the_kernel():
+    x = torch.randn(4, device="opw", requires_grad=True)
+    y = torch.ops.opw.swiglu(x, x.detach())
+    steps = torch_opw.explain(torch.autograd.grad, y, x, y.detach()).steps
+    assert [step.op for step in steps] == ["SwigluBackward"]
+
+
+def test_function_transforms():
+    inputs = (torch.randn(3, device="opw"), torch.randn(3, device="opw"))
+    for transform in [
+        lambda f: torch.func.jvp(f, inputs, inputs),
+        lambda f: torch.func.grad(lambda *x: f(*x).sum(), (0, 1))(*inputs),
+        lambda f: torch.func.vmap(f)(*inputs),
+    ]:
+        torch.testing.assert_close(transform(torch.ops.opw.swiglu), transform(reference))
 
 
 def test_passes_pytorchs_checks_for_custom_ops():
