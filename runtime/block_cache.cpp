@@ -1,5 +1,7 @@
 #include "runtime/block_cache.h"
 
+#include <utility>
+
 namespace opwright::runtime {
 namespace {
 
@@ -24,15 +26,13 @@ Block* BlockCache::Allocate(size_t bytes, int stream) {
   const std::lock_guard lock(mutex_);
   if (!delayed_.empty()) RecycleDelayed(/*waits=*/false);
 
-  FreeList& list = ListFor(bytes, stream);
-  Block* block = list.Find(bytes);
-  if (block != nullptr && block->bytes / kWorstFit <= std::max(bytes, kSegmentGranule)) {
-    list.Remove(block);
-  } else if (block = Grow(bytes, list, stream); block == nullptr) {
+  Block** parked = ParkingFor(bytes, stream);
+  Block* block = parked != nullptr ? std::exchange(*parked, nullptr) : nullptr;
+  if (block == nullptr) block = Carve(bytes, stream);
+  if (block == nullptr) {
     ++stats_.failures;
     return nullptr;
   }
-  Split(block, bytes);
   stats_.blocks.Add(1);
   stats_.allocated_bytes.Add(block->bytes);
   high_water_ = std::max(high_water_, stats_.allocated_bytes.current);
@@ -43,7 +43,11 @@ void BlockCache::Free(Block* block) {
   const std::lock_guard lock(mutex_);
   stats_.blocks.Remove(1);
   stats_.allocated_bytes.Remove(block->bytes);
-  if (block->other_streams == 0) return Recycle(block);
+  if (block->other_streams == 0) {
+    if (Block** parked = ParkingFor(block->bytes, block->stream)) std::swap(*parked, block);
+    if (block != nullptr) Recycle(block);
+    return;
+  }
   try {
     Delayed delayed = {block, {}};
     for (; block->other_streams != 0; block->other_streams &= block->other_streams - 1) {
@@ -114,6 +118,23 @@ void BlockCache::ResetTotals() {
     gauge->added = gauge->removed = 0;
   }
   stats_.retries = stats_.failures = 0;
+}
+
+Block** BlockCache::ParkingFor(size_t bytes, int stream) {
+  const size_t index = bytes / FreeList::kGranule - 1;
+  return stream == 0 && index < std::size(parked_) ? &parked_[index] : nullptr;
+}
+
+Block* BlockCache::Carve(size_t bytes, int stream) {
+  FreeList& list = ListFor(bytes, stream);
+  Block* block = list.Find(bytes);
+  if (block != nullptr && block->bytes / kWorstFit <= std::max(bytes, kSegmentGranule)) {
+    list.Remove(block);
+  } else {
+    block = Grow(bytes, list, stream);
+  }
+  if (block != nullptr) Split(block, bytes);
+  return block;
 }
 
 FreeList& BlockCache::ListFor(size_t bytes, int stream) {
@@ -192,6 +213,9 @@ void BlockCache::RecycleDelayed(bool waits) {
 }
 
 void BlockCache::ReleaseSegments(int64_t reserved_goal) {
+  for (Block*& parked : parked_) {
+    if (parked != nullptr) Recycle(std::exchange(parked, nullptr));
+  }
   for (const auto& lists_of_stream : lists_) {
     for (const std::unique_ptr<FreeList>& list : lists_of_stream) {
       if (list == nullptr || stats_.reserved_bytes.current <= reserved_goal) continue;

@@ -73,6 +73,8 @@ class BlockCache {
     std::vector<std::unique_ptr<metadef::Event>> events;
   };
 
+  Block** ParkingFor(size_t bytes, int stream);
+  Block* Carve(size_t bytes, int stream);
   FreeList& ListFor(size_t bytes, int stream);
   Block* Grow(size_t bytes, FreeList& list, int stream);
   bool IsWithinLimit(size_t more) const;
@@ -86,6 +88,8 @@ class BlockCache {
   const int device_;
   std::mutex mutex_;
   std::unique_ptr<FreeList> lists_[metadef::kStreamsPerDevice][2];
+  // The last block freed of each tiny size, left unmerged: small ops ask for it again at once.
+  Block* parked_[16] = {};
   std::list<Delayed> delayed_;
   std::deque<Block> records_;
   std::vector<Block*> spare_records_;

@@ -121,11 +121,26 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 
 at::Tensor Empty(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::TensorOptions options) {
   const OnDevice on_device(options.device());
-  const at::ScalarType dtype = options.dtype().toScalarType();
-  if (strides.empty())
-    return at::detail::empty_generic(sizes, &TheAllocator(), kKeys, dtype,
-                                     options.memory_format_opt());
-  return at::detail::empty_strided_generic(sizes, strides, &TheAllocator(), kKeys, dtype);
+  // Meta has checked the sizes, so this skips what at::detail::empty_generic would do again.
+  const size_t element_bytes = options.dtype().itemsize();
+  const size_t bytes = strides.empty()
+                           ? at::detail::computeStorageNbytesContiguous(sizes, element_bytes)
+                           : at::detail::computeStorageNbytes(sizes, strides, element_bytes);
+  c10::Allocator& allocator = TheAllocator();
+  c10::Storage storage(c10::Storage::use_byte_size_t(), bytes, allocator.allocate(bytes),
+                       &allocator, /*resizable=*/true);
+  at::Tensor tensor =
+      at::detail::make_tensor<c10::TensorImpl>(std::move(storage), kKeys, options.dtype());
+  c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  if (!strides.empty()) {
+    impl.set_sizes_and_strides(sizes, strides);
+  } else {
+    impl.set_sizes_contiguous(sizes);
+    if (const auto format = options.memory_format_opt(); format > at::MemoryFormat::Contiguous) {
+      impl.empty_tensor_restride(*format);
+    }
+  }
+  return tensor;
 }
 
 void ResizeStorage(const c10::Storage& storage, size_t bytes) {
