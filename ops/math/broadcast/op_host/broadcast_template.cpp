@@ -15,8 +15,12 @@ using enum BroadcastSchedule;
 constexpr int64_t kSmallestUsefulTile = 256;
 // With this many tiles a core, the last uneven one hardly matters.
 constexpr int64_t kTilesForBalance = 8;
-// A transposed operand is read in runs of this length, so that whole cache lines are used.
-constexpr int64_t kTransposedRunBytes = 256;
+// A transposed operand is read in runs. From a cache, one line is best, as it leaves the other
+// operands the longest rows. Main memory needs longer ones.
+constexpr int64_t kCachedRunBytes = 64;
+constexpr int64_t kUncachedRunBytes = 256;
+// An operand of up to this many local memories is taken to be in some cache.
+constexpr int64_t kLocalMemoriesInCache = 32;
 // Streaming schedules keep to this share of local memory, which the nearest cache holds.
 constexpr int64_t kStreamingShare = 8;
 // Rearranging an element costs about this many times as much as streaming it.
@@ -94,8 +98,11 @@ int64_t EvenPiece(int64_t extent, int64_t limit, int64_t multiple) {
 void CutForLocality(BroadcastTiling& data, const Pattern& pattern, const TilingContext& context) {
   if (pattern.schedule == kTransposed) {
     const int element_bytes = SizeOf(context.operands()[pattern.transposed_operand].dtype);
-    const int64_t most_rows = std::min(kTransposedRunBytes / element_bytes,
-                                       data.local_elements / context.platform().vector_bytes);
+    const Platform& platform = context.platform();
+    const bool is_cached = data.nest.ElementCount() * element_bytes <=
+                           kLocalMemoriesInCache * platform.local_memory_bytes;
+    const int64_t run = (is_cached ? kCachedRunBytes : kUncachedRunBytes) / element_bytes;
+    const int64_t most_rows = std::min(run, data.local_elements / platform.vector_bytes);
     data.tile_rows = EvenPiece(data.tile_rows, most_rows, 16);
     data.tile_columns = EvenPiece(data.tile_columns, data.local_elements / data.tile_rows, 64);
   } else if (pattern.row_loop > 1) {
