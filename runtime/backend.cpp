@@ -1,5 +1,6 @@
 #include "runtime/backend.h"
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
 #include "runtime/allocator.h"
@@ -42,7 +43,10 @@ class Hooks final : public at::PrivateUse1HooksInterface {
     return NewGenerator({kDeviceType, index});
   }
 
-  bool isPinnedPtr(const void* address) const override { return IsPinned(address); }
+  // Where CUDA works too, `empty(pin_memory=True)` takes its memory from there and then asks us.
+  bool isPinnedPtr(const void* address) const override {
+    return IsPinned(address) || at::detail::getCUDAHooks().isPinnedPtr(address);
+  }
   c10::Allocator* getPinnedMemoryAllocator() const override { return &PinnedAllocator(); }
 
   void resizePrivateUse1Bytes(const c10::Storage& storage, size_t bytes) const override {

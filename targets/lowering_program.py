@@ -55,7 +55,7 @@ def _write_files(emit_kernel: EmitKernel, header: str, converts_operands: bool) 
     if not isinstance(definition, Definition):
         sys.exit(f"{file}: expected a definition named {name}, as its opwright_op is")
     try:
-        variants = {_handle_name(name, variant): variant for variant in definition.variants()}
+        variants = {handle_name(name, variant): variant for variant in definition.variants()}
     except DefinitionError as error:
         sys.exit(str(error))
 
@@ -76,7 +76,7 @@ def _write_files(emit_kernel: EmitKernel, header: str, converts_operands: bool) 
     Path(_SOURCE.value).write_text(source, encoding="utf-8")
 
 
-def _handle_name(name: str, variant: Variant) -> str:
+def handle_name(name: str, variant: Variant) -> str:
     dtypes = [value.dtype for value in variant.graph.inputs] + [variant.compute_type]
     return "_".join([name, *map(str, dtypes)])
 

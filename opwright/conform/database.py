@@ -15,8 +15,12 @@ from opwright.conform.compare import Tolerance
 from opwright.conform.results import Case, Check
 from opwright.conform.tensors import tensors_in
 
-# The import asks about the GPU, and a process that has asked can't fork one that uses it.
-with mock.patch("torch.cuda.is_available", return_value=False):
+# The import asks torch and numba about the GPU, and a process that has asked can't fork one that
+# uses it.
+with (
+    mock.patch("torch.cuda.is_available", return_value=False),
+    mock.patch.dict("os.environ", NUMBA_DISABLE_CUDA="1"),
+):
     from torch.testing._internal import common_device_type, common_methods_invocations
 
 # OpInfo hides the use of the generator behind this wrapper. We tell random samples by that use.

@@ -116,6 +116,7 @@ def test_pinned_memory_and_non_blocking_copies():
     plain = torch.arange(1000.0)
     pinned = plain.pin_memory()
     assert (plain.is_pinned(), pinned.is_pinned(), pinned[5:].is_pinned()) == (False, True, True)
+    assert torch.empty(3, pin_memory=True).is_pinned()
     back = (pinned.to("opw", non_blocking=True) * 2).to("cpu", non_blocking=True)
     torch.opw.synchronize()
     assert torch.equal(back, plain * 2)

@@ -58,12 +58,13 @@ def test_dtype():
 
 def test_symbolic_sizes_stay_symbolic():
     environment = ShapeEnv()
-    with FakeTensorMode(shape_env=environment) as mode:
+    with FakeTensorMode(shape_env=environment):
         rows, columns = (environment.create_unbacked_symint() for _ in range(2))
         mask = torch.empty(rows, 1, dtype=torch.bool)
         inputs = [mask, torch.empty(columns), torch.empty(3, 1, 1)]
     assert str(list(infer("Select", inputs).shape)) == f"[3, {rows}, {columns}]"
 
+    mode = FakeTensorMode(shape_env=ShapeEnv())
     transposed = mode.from_tensor(torch.empty(5, 7).T, static_shapes=False)
     output = infer("Mul", [transposed, transposed])
     assert all(isinstance(size, torch.SymInt) for size in output.shape)

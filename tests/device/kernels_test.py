@@ -12,6 +12,8 @@ from tests.device import support
 from tests.device.support import COMMON, DTYPES, FLOATS, assert_same_bits, strided, twin
 
 ROUNDS = 60
+# Older releases have no reference for the wide unsigned types.
+WHERE_DTYPES = DTYPES if torch.__version__ >= "2.13" else COMMON
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +64,7 @@ def test_mul(rng, dtype):
         check_written(rng, torch.mul, out, rng.choice([[a, b], [out, b], [a, out], [out, out]]))
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", WHERE_DTYPES, ids=str)
 def test_where(rng, dtype):
     for _ in range(ROUNDS):
         shape = support.random_shape(rng)
@@ -72,7 +74,7 @@ def test_where(rng, dtype):
         check_written(rng, torch.where, out, [mask, *rng.choice([[x, y], [out, y], [x, out]])])
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", WHERE_DTYPES, ids=str)
 def test_where_with_one_condition_a_row(rng, dtype):
     for _ in range(ROUNDS // 3):
         shape = [rng.randint(1, 4), rng.randint(1, 9), rng.randint(20, 700)]

@@ -51,8 +51,12 @@ def _entry(word_bytes: int) -> Entry:
     return entry
 
 
+def entries() -> list[Entry]:
+    return [_entry(word_bytes) for word_bytes in (1, 2, 4, 8, 16)]
+
+
 if __name__ == "__main__":
     module = llvm.Module("select_simt")
-    for size in (1, 2, 4, 8, 16):
-        _entry(size).embed(module)
+    for simt_entry in entries():
+        simt_entry.embed(module)
     Path(sys.argv[1]).write_bytes(compile_object(module))
