@@ -31,7 +31,6 @@ class InlineVector {
     if (size_ == kCapacity) throw std::length_error("InlineVector is full");
     return items_[size_++];
   }
-  void truncate(int size) { size_ = std::min(size_, size); }
 
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }

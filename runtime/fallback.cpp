@@ -2,7 +2,7 @@
 
 #include <torch/library.h>
 
-#include "opwright/op_hook.h"
+#include "opwright/observe.h"
 #include "runtime/cpu_call.h"
 #include "runtime/device.h"
 #include "runtime/fallback_count.h"
@@ -20,16 +20,23 @@ bool IsWritten(const c10::Argument& argument) {
 
 void FallBack(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   OpHook* hook = GetOpHook();
-  if (hook == nullptr) return RunOnCpu(op, stack);
+  if (hook == nullptr || detail::InsideHook::active) return RunOnCpu(op, stack);
   const std::string name = c10::toString(op.operator_name());
-  hook->Before(name.c_str(), torch::jit::last(*stack, op.schema().arguments().size()));
+  {
+    const detail::InsideHook inside;
+    hook->Before(name.c_str(), torch::jit::last(*stack, op.schema().arguments().size()));
+  }
+  const auto after = [&](c10::ArrayRef<c10::IValue> results, std::exception_ptr error) {
+    const detail::InsideHook inside;
+    hook->After(name.c_str(), results, error);
+  };
   try {
     RunOnCpu(op, stack);
   } catch (...) {
-    hook->After(name.c_str(), {}, std::current_exception());
+    after({}, std::current_exception());
     throw;
   }
-  hook->After(name.c_str(), torch::jit::last(*stack, op.schema().returns().size()), nullptr);
+  after(torch::jit::last(*stack, op.schema().returns().size()), nullptr);
 }
 
 // These composites pick a kernel by device type, from a table in which we are not.

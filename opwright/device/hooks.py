@@ -1,7 +1,6 @@
 """Any number of Python op hooks on the extension's one."""
 
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +30,6 @@ class Hooks:
     def __init__(self, native: Native) -> None:
         self._native = native
         self._handles: list[HookHandle] = []
-        self._thread = threading.local()
 
     def add(self, pre: PreHook | None, post: PostHook | None) -> HookHandle:
         if not all(hook is None or callable(hook) for hook in (pre, post)):
@@ -48,19 +46,12 @@ class Hooks:
             self._native.set_op_hook(None, None)
 
     def _before(self, name: str, arguments: tuple[Any, ...]) -> None:
-        self._call([handle.pre for handle in self._handles], name, arguments)
+        for handle in self._handles.copy():
+            if handle.pre:
+                handle.pre(name, arguments)
 
     def _after(self, name: str, results: tuple[Any, ...], error: BaseException | None) -> None:
         result = error or (results[0] if len(results) == 1 else results)
-        self._call([handle.post for handle in reversed(self._handles)], name, result)
-
-    def _call(self, hooks: Iterable[PostHook | None], name: str, value: Any) -> None:
-        # A hook that prints or checks a tensor runs ops itself.
-        if getattr(self._thread, "is_in_hook", False):
-            return
-        self._thread.is_in_hook = True
-        try:
-            for hook in filter(None, hooks):
-                hook(name, value)
-        finally:
-            self._thread.is_in_hook = False
+        for handle in self._handles[::-1]:
+            if handle.post:
+                handle.post(name, result)

@@ -149,7 +149,8 @@ def test_hook_may_run_ops_and_may_raise():
     sums = []
     with torch_opw.op_hook(post=lambda _, result: sums.append((result * 2).sum().item())):
         x * 2
-    assert sums == [12]
+        x.flip(0)  # A fallback.
+    assert sums == [12, 6]
     with torch_opw.op_hook(pre=lambda *_: 1 / 0), pytest.raises(ZeroDivisionError):
         x.mul_(5)
     assert x.tolist() == [1, 1, 1]
