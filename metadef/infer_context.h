@@ -12,7 +12,7 @@ namespace opwright::metadef {
 using AxisOrder = InlineVector<int8_t, kMaxRank>;
 
 struct OutputDesc {
-  DataType dtype = DataType::kUndefined;
+  DataType dtype = DataType::kUndefined;  // Starts as that of the caller's `out`, if there is one.
   Shape shape;
   AxisOrder layout;
 };
@@ -27,6 +27,7 @@ struct InferContext {
 
   // Set by the dtype rule: the type that selects the kernel.
   DataType compute_type = DataType::kUndefined;
+  CallHints hints = {};
   // Set by a rule that accepts the call but has something to tell the user.
   const char* warning = nullptr;
 };

@@ -14,9 +14,9 @@ void KernelTable::Add(const Kernel& kernel) {
 }
 
 const Kernel* KernelTable::Find(DataType compute_type, uint64_t key,
-                                std::span<const TensorDesc> inputs) const {
+                                std::span<const TensorDesc> inputs, int mode) const {
   for (const Kernel& kernel : KernelsFor(compute_type)) {
-    bool applies = kernel.first_key <= key && key <= kernel.last_key;
+    bool applies = kernel.mode == mode && kernel.first_key <= key && key <= kernel.last_key;
     for (uint32_t rest = kernel.single_inputs; applies && rest != 0; rest &= rest - 1) {
       const TensorDesc& input = inputs[std::countr_zero(rest)];
       applies = input.dtype != compute_type && HasOneElement(input);

@@ -24,16 +24,23 @@ struct Kernel {
   // Whether it takes operands of other real types too. If not, the runtime casts them first.
   bool converts_operands = false;
   const void* handle;  // Means something to the target alone.
+  int mode = 0;        // As in CallHints.
+  // For a kernel that needs more workspace than its tiling knows of.
+  int64_t (*workspace_bytes)(const Kernel&, const Tiling&) = nullptr;
 };
 
 // One op's kernels.
 class KernelTable {
  public:
   void Add(const Kernel& kernel);
+  void AddAll(std::span<const Kernel> kernels) {
+    for (const Kernel& kernel : kernels) Add(kernel);
+  }
 
   bool Has(DataType compute_type) const { return !KernelsFor(compute_type).empty(); }
   // Of the kernels that apply, the one that needs the most single inputs; or null.
-  const Kernel* Find(DataType compute_type, uint64_t key, std::span<const TensorDesc> inputs) const;
+  const Kernel* Find(DataType compute_type, uint64_t key, std::span<const TensorDesc> inputs,
+                     int mode = 0) const;
 
  private:
   std::span<const Kernel> KernelsFor(DataType compute_type) const {

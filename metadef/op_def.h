@@ -1,8 +1,10 @@
 // An op's host logic, and the registry that holds it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "metadef/infer_context.h"
 #include "metadef/kernel.h"
@@ -14,6 +16,14 @@ namespace opwright::metadef {
 
 using InferRule = Status (*)(InferContext&);
 
+// How an op takes the arguments of any schema.
+struct Signature {
+  // Every argument that is not an attribute is the next input, be it a tensor, a number or None.
+  int input_count;
+  // Each is the argument of that name, or None where the schema has none.
+  std::vector<std::string> attribute_names;
+};
+
 class OpDef {
  public:
   explicit OpDef(std::string_view name) : name_(name) {}
@@ -24,6 +34,8 @@ class OpDef {
   void SetInferShape(InferRule rule) { infer_shape_ = rule; }
   // Outputs are contiguous unless set.
   void SetInferLayout(InferRule rule) { infer_layout_ = rule; }
+  // Without one, tensors are inputs and all other arguments attributes, in the schema's order.
+  void SetSignature(Signature signature) { signature_ = std::move(signature); }
 #if METADEF_VERSION_NUM >= 90200000
   // Declares that the op's kernels can reach host memory in place, where its templates allow.
   void SetSupportPcieThrough() { supports_pcie_through_ = true; }
@@ -31,6 +43,7 @@ class OpDef {
 
   const std::string& name() const { return name_; }
   int output_count() const { return output_count_; }
+  const std::optional<Signature>& signature() const { return signature_; }
   bool infers_shape() const { return infer_shape_ != nullptr; }
   bool supports_pcie_through() const { return supports_pcie_through_; }
   TilingTemplates& templates() { return templates_; }
@@ -48,6 +61,7 @@ class OpDef {
  private:
   std::string name_;
   int output_count_ = 1;
+  std::optional<Signature> signature_;
   InferRule infer_data_type_ = nullptr;
   InferRule infer_shape_ = nullptr;
   InferRule infer_layout_ = nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -11,7 +12,7 @@
 namespace opwright::metadef {
 
 // The most tensors, inputs and outputs together, that one call may have.
-inline constexpr int kMaxOperands = 8;
+inline constexpr int kMaxOperands = 16;
 
 // What host logic sees of a tensor. It never sees the data.
 struct TensorDesc {
@@ -22,6 +23,21 @@ struct TensorDesc {
   const int64_t* strides = nullptr;
   bool is_number = false;  // A Python number, which counts for less in type promotion.
   int alignment = 1;       // The largest power of two, up to 64, that divides the address.
+  // Set for a number that came as a Scalar argument. Its dtype is bool, int64 or float64.
+  bool has_value = false;
+  int64_t bits = 0;
+
+  double value() const {
+    return dtype == DataType::kFloat64 ? std::bit_cast<double>(bits) : static_cast<double>(bits);
+  }
+};
+
+// What an op's dtype rule tells its tiling and the choice of a kernel, besides the compute type.
+struct CallHints {
+  int mode = 0;               // Which of the op's forms the arguments ask for.
+  uint32_t fixed_inputs = 0;  // Bit i: the mode has input i built in, so the launch leaves it out.
+  int cost = 0;               // Vector instructions for each element, roughly.
+  uint64_t reduced_axes = 0;  // Bit i: axis i of the broadcast shape is reduced.
 };
 
 // An argument that is no tensor. None is std::monostate.

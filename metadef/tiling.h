@@ -22,12 +22,14 @@ class TilingContext {
  public:
   // `operands` holds the inputs, then the outputs.
   TilingContext(const Platform& platform, std::span<const TensorDesc> operands, int input_count,
-                DataType compute_type, std::span<const Attribute> attributes = {})
+                DataType compute_type, std::span<const Attribute> attributes = {},
+                CallHints hints = {})
       : platform_(platform),
         operands_(operands),
         input_count_(input_count),
         compute_type_(compute_type),
-        attributes_(attributes) {}
+        attributes_(attributes),
+        hints_(hints) {}
 
   const Platform& platform() const { return platform_; }
   std::span<const TensorDesc> operands() const { return operands_; }
@@ -35,6 +37,7 @@ class TilingContext {
   std::span<const TensorDesc> outputs() const { return operands_.subspan(input_count_); }
   std::span<const Attribute> attributes() const { return attributes_; }
   DataType compute_type() const { return compute_type_; }
+  const CallHints& hints() const { return hints_; }
 
 #if METADEF_VERSION_NUM >= 90200000
   // Whether the kernel will reach some operand in host memory, across PCIe.
@@ -48,6 +51,7 @@ class TilingContext {
   int input_count_;
   DataType compute_type_;
   std::span<const Attribute> attributes_;
+  CallHints hints_;
 #if METADEF_VERSION_NUM >= 90200000
   bool pcie_through_ = false;
 #endif
@@ -56,7 +60,7 @@ class TilingContext {
 // What a capable template yields.
 class Tiling {
  public:
-  static constexpr size_t kMaxDataBytes = 3072;
+  static constexpr size_t kMaxDataBytes = 6144;
 
   uint64_t key = 0;  // Selects the kernel.
   int64_t block_count = 1;

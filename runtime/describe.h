@@ -2,10 +2,8 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include <c10/core/DefaultDtype.h>
 
 #include "metadef/infer_context.h"
-#include "runtime/host_op.h"
 
 namespace opwright::runtime {
 
@@ -20,10 +18,15 @@ static_assert(static_cast<int>(metadef::DataType::kBFloat16) == static_cast<int>
 using Tensors = metadef::InlineVector<const at::Tensor*, metadef::kMaxOperands>;
 using TensorDescs = metadef::InlineVector<metadef::TensorDesc, metadef::kMaxOperands>;
 
-// Appends a description that borrows the tensor's sizes and strides, which must be concrete.
+inline bool IsSymbolic(const at::Tensor& tensor) {
+  return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+}
+
+// Appends a description that borrows the tensor's sizes and strides, or a blank one if they are
+// symbolic.
 inline void Describe(const at::Tensor& tensor, TensorDescs& descs) {
   metadef::TensorDesc& desc = *new (&descs.grow()) metadef::TensorDesc;
-  if (!tensor.defined()) return;
+  if (!tensor.defined() || IsSymbolic(tensor)) return;
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   const c10::IntArrayRef sizes = impl.sizes();
   desc.dtype = FromTorch(impl.dtype().toScalarType());
@@ -31,49 +34,6 @@ inline void Describe(const at::Tensor& tensor, TensorDescs& descs) {
   desc.strides = impl.strides().data();
   desc.is_number = impl.is_wrapped_number();
 }
-
-metadef::Attribute ToAttribute(const c10::IValue& value);
-
-// A call's arguments, sorted into tensors and attributes, with room for what is inferred.
-struct Call {
-  [[gnu::always_inline]] Call(const metadef::OpDef& op, Arguments arguments) {
-    for (const Argument& argument : arguments) {
-      if (argument.tensor != nullptr) {
-        tensors.push_back(argument.tensor);
-      } else {
-        attributes.push_back(ToAttribute(argument.attribute));
-      }
-    }
-    for (int i = 0; i < op.output_count(); ++i) new (&outputs.grow()) metadef::OutputDesc;
-  }
-
-  metadef::InferContext Context(metadef::SymbolTable* symbols = nullptr) {
-    return {.inputs = descs,
-            .attributes = attributes,
-            .outputs = outputs,
-            .dims = metadef::DimAlgebra(symbols),
-            .default_float = FromTorch(c10::get_default_dtype_as_scalartype())};
-  }
-
-  [[gnu::always_inline]] void DescribeInputs() {
-    for (const at::Tensor* tensor : tensors) Describe(*tensor, descs);
-  }
-
-  // Returns the number of inputs.
-  int AddOutputs(Outputs given) {
-    const int input_count = tensors.size();
-    for (const at::Tensor* output : given) {
-      tensors.push_back(output);
-      Describe(*output, descs);
-    }
-    return input_count;
-  }
-
-  Tensors tensors;
-  TensorDescs descs;
-  std::vector<metadef::Attribute> attributes;
-  metadef::InlineVector<metadef::OutputDesc, metadef::kMaxOperands> outputs;
-};
 
 // The strides of a dense tensor in that layout.
 template <class Size>

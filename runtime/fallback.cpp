@@ -1,5 +1,6 @@
 #include "runtime/fallback.h"
 
+#include <ATen/EmptyTensor.h>
 #include <torch/library.h>
 
 #include "opwright/observe.h"
@@ -39,6 +40,14 @@ void FallBack(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   after(torch::jit::last(*stack, op.schema().returns().size()), nullptr);
 }
 
+// A CPU tensor of the same shape and dtype, on one element unless the op writes it.
+at::Tensor StandIn(const at::Tensor& tensor, bool is_written) {
+  const c10::DimVector zeros(tensor.dim(), 0);
+  const c10::IntArrayRef strides = is_written ? tensor.strides() : c10::IntArrayRef(zeros);
+  return at::Tensor(at::detail::empty_strided_cpu(tensor.sizes(), strides, tensor.scalar_type()))
+      .fill_(1);
+}
+
 // These composites pick a kernel by device type, from a table in which we are not.
 constexpr std::string_view kDeviceBoundComposites[] = {
     "aten::_convolution",         "aten::conj_physical_", "aten::convolution",
@@ -50,6 +59,28 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
 }
 
 }  // namespace
+
+c10::OperatorHandle FindOperator(std::string_view qualified_name) {
+  const size_t dot = std::min(qualified_name.find('.'), qualified_name.size());
+  const std::string name(qualified_name.substr(0, dot));
+  const std::string overload(qualified_name.substr(std::min(dot + 1, qualified_name.size())));
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
+}
+
+void RunRefusedOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  if (AreFallbacksForbidden() && op.hasComputedKernelForDispatchKey(DispatchKey::CPU)) {
+    const std::vector<c10::Argument>& arguments = op.schema().arguments();
+    torch::jit::Stack stand_ins = torch::jit::last(*stack, arguments.size()).vec();
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      c10::IValue& value = stand_ins[i];
+      if (value.isTensor() && value.toTensor().is_privateuseone()) {
+        value = StandIn(value.toTensor(), IsWritten(arguments[i]));
+      }
+    }
+    op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stand_ins);
+  }
+  RunOnCpu(op, stack);
+}
 
 void RunOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(DispatchKey::CPU),

@@ -55,5 +55,6 @@ void ResetFallbackTotals() {
 
 void ForbidFallbacks() { ++prohibitions; }
 void AllowFallbacks() { --prohibitions; }
+bool AreFallbacksForbidden() { return prohibitions > 0; }
 
 }  // namespace opwright::runtime

@@ -29,5 +29,6 @@ void ResetFallbackTotals();
 // They nest, and hold for every thread.
 void ForbidFallbacks();
 void AllowFallbacks();
+bool AreFallbacksForbidden();
 
 }  // namespace opwright::runtime

@@ -1,195 +1,252 @@
 #include "runtime/host_op.h"
 
-#include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 
-#include "runtime/describe.h"
+#include <string_view>
+
+#include "runtime/call.h"
 #include "runtime/device.h"
 #include "runtime/fallback.h"
-#include "runtime/launch.h"
 
 namespace opwright::runtime {
 namespace {
 
-c10::OperatorHandle FindOperator(std::string_view qualified_name) {
-  const size_t dot = std::min(qualified_name.find('.'), qualified_name.size());
-  const std::string name(qualified_name.substr(0, dot));
-  const std::string overload(qualified_name.substr(std::min(dot + 1, qualified_name.size())));
-  return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
+enum Variant { kFunctional, kInPlace, kOut };
+
+std::vector<std::pair<const char*, const metadef::OpDef*>>& Registry() {
+  static std::vector<std::pair<const char*, const metadef::OpDef*>> registry;
+  return registry;
 }
 
-bool IsCpuScalar(const at::Tensor& tensor) { return tensor.is_cpu() && tensor.dim() == 0; }
-
-// Without names, lazy bits or anything else that a meta might act on.
-bool IsPlain(const at::Tensor& tensor) {
+// On the current device, and without names, lazy bits or anything else that a meta might act on.
+bool IsPlain(const at::Tensor& tensor, c10::Device device) {
   using enum c10::DispatchKey;
   constexpr c10::DispatchKeySet kUsual(
       {CPU, PrivateUse1, AutogradPrivateUse1, ADInplaceOrView, AutocastCPU, AutocastPrivateUse1});
-  return tensor.defined() && (tensor.key_set().raw_repr() & ~kUsual.raw_repr()) == 0;
+  return (tensor.key_set().raw_repr() & ~kUsual.raw_repr()) == 0 && tensor.numel() > 0 &&
+         tensor.device() == device;
 }
 
-c10::IntArrayRef SizesOf(const metadef::OutputDesc& output) {
-  return {output.shape.codes(), static_cast<size_t>(output.shape.rank())};
+bool HasPlainInputs(const Call& call, c10::Device device) {
+  bool is_on_device = false;
+  for (const at::Tensor* input : call.tensors) {
+    if (input == nullptr || !input->defined()) continue;
+    const bool is_number = input->is_cpu() && input->dim() == 0;
+    if (!IsPlain(*input, is_number ? at::kCPU : device)) return false;
+    is_on_device |= !is_number;
+  }
+  return is_on_device;
 }
 
-void CheckNoOverlap(const at::Tensor& output, const Tensors& inputs) {
-  if (!output.is_contiguous()) at::assert_no_internal_overlap(output);
-  for (const at::Tensor* input : inputs) {
-    if (input->defined() && !input->is_same(output) &&
-        input->storage().is_alias_of(output.storage())) {
-      at::assert_no_partial_overlap(output, *input);
-    }
-  }
+bool OverlapsItself(const at::Tensor& output) {
+  return !output.is_contiguous() && at::has_internal_overlap(output) == at::MemOverlap::Yes;
 }
 
-// The one device of a call, in which a 0-dim CPU input takes no part.
-class CommonDevice {
- public:
-  void Add(const at::Tensor& tensor, bool is_input) {
-    if (!tensor.defined() || (is_input && IsCpuScalar(tensor))) return;
-    TORCH_CHECK(device_.value_or(tensor.device()) == tensor.device(),
-                "Expected all tensors to be on the same device, but found at least two devices, ",
-                *device_, " and ", tensor.device(), "!");
-    device_ = tensor.device();
+// Whether `output` shares memory with an input that it is not.
+bool MayOverlapInputs(const at::Tensor& output, const Call& call) {
+  return std::ranges::any_of(call.tensors, [&](const at::Tensor* input) {
+    return input != nullptr && input->defined() && !input->is_same(output) &&
+           input->storage().is_alias_of(output.storage());
+  });
+}
+
+// Whether upstream's meta would lay the output out just so. It has rules of its own for axes of
+// size 1.
+bool IsLayoutCertain(const Call& call) {
+  if (!call.outputs[0].layout.empty()) return std::ranges::count(call.SizesOf(0), 1) == 0;
+  return std::ranges::all_of(call.tensors, [](const at::Tensor* input) {
+    return input == nullptr || !input->defined() || input->is_contiguous();
+  });
+}
+
+// All that upstream's meta may base a refusal on, besides the shapes that inference checks.
+uint64_t SignatureOf(const Call& call, int variant) {
+  uint64_t hash = variant + 1;
+  const auto mix = [&](uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15;
+    hash ^= hash >> 32;
+  };
+  for (const metadef::TensorDesc& input : call.descs) {
+    mix(static_cast<uint8_t>(input.dtype) | input.is_number << 8 | (input.shape.rank() == 0) << 9);
+    if (input.has_value) mix(input.bits);
   }
-
-  c10::Device get() const {
-    TORCH_CHECK(device_.has_value() && device_->type() == kDeviceType, "expected a tensor on ",
-                kDeviceType);
-    return *device_;
+  for (const metadef::OutputDesc& output : call.outputs) mix(static_cast<uint8_t>(output.dtype));
+  for (const metadef::Attribute& attribute : call.attributes) {
+    mix(attribute.index());
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+            for (const int64_t each : value) mix(each);
+          } else {
+            mix(std::hash<T>()(value));
+          }
+        },
+        attribute);
   }
+  return hash | 1;
+}
 
- private:
-  std::optional<c10::Device> device_;
-};
-
-// A CPU tensor of the same shape and dtype, on one element.
-at::Tensor StandIn(const at::Tensor& tensor) {
-  if (!tensor.defined() || tensor.is_cpu()) return tensor;
-  const c10::DimVector zeros(tensor.dim(), 0);
-  return at::Tensor(at::detail::empty_strided_cpu(tensor.sizes(), zeros, tensor.scalar_type()))
-      .zero_();
+torch::jit::Stack FallBack(const char* name, Arguments arguments, Outputs outputs) {
+  torch::jit::Stack stack;
+  for (const Argument& argument : arguments) {
+    const bool is_tensor = argument.tensor != nullptr && argument.tensor->defined();
+    stack.push_back(is_tensor ? *argument.tensor : argument.attribute);
+  }
+  for (const at::Tensor* output : outputs) stack.emplace_back(*output);
+  RunRefusedOnCpu(FindOperator(name), &stack);
+  return stack;
 }
 
 }  // namespace
 
-const at::Tensor Argument::kAbsent;
-
-metadef::Attribute ToAttribute(const c10::IValue& value) {
-  if (value.isNone()) return {};
-  if (value.isBool()) return value.toBool();
-  if (value.isInt()) return value.toInt();
-  if (value.isSymInt()) return value.toSymInt().guard_int(__FILE__, __LINE__);
-  if (value.isDouble()) return value.toDouble();
-  if (value.isString()) return value.toStringRef();
-  if (value.isIntList() || value.isSymIntList()) return value.toIntVector();
-  TORCH_CHECK_NOT_IMPLEMENTED(false, "host logic cannot take an argument of type ",
-                              value.tagKind());
+HostOp::HostOp(const metadef::OpDef& def, Meta meta, const char* functional_name,
+               const char* inplace_name, const char* out_name)
+    : def_(def),
+      meta_(meta),
+      functional_name_(functional_name),
+      inplace_name_(inplace_name),
+      out_name_(out_name) {
+  Registry().emplace_back(functional_name, &def);
 }
 
-void HostOp::Meta(at::impl::MetaBase& op, Arguments arguments) const {
-  Call call(def_, arguments);
-  CommonDevice common_device;
-  for (const at::Tensor* input : call.tensors) common_device.Add(*input, /*is_input=*/true);
+const std::vector<std::pair<const char*, const metadef::OpDef*>>& HostOp::All() {
+  return Registry();
+}
 
-  call.DescribeInputs();
-  metadef::InferContext context = call.Context();
-  if (const metadef::Status status = def_.Infer(context); !status.ok()) {
-    ThrowAsPyTorchWould(status.message(), op, arguments);
+c10::ArrayRef<int> HostOp::Binding() const {
+  c10::call_once(is_bound_, [this] {
+    if (!def_.signature()) return;
+    const auto& [input_count, names] = *def_.signature();
+    const c10::OperatorHandle op = FindOperator(functional_name_);
+    std::vector<int> binding;
+    for (const c10::Argument& argument : op.schema().arguments()) {
+      const auto name = std::ranges::find(names, argument.name());
+      binding.push_back(name == names.end() ? -1 : static_cast<int>(name - names.begin()));
+    }
+    TORCH_CHECK(std::ranges::count(binding, -1) == input_count &&
+                    std::ssize(op.schema().returns()) == def_.output_count(),
+                def_.name(), ", with ", input_count, " inputs, the attributes [",
+                c10::Join(", ", names), "] and ", def_.output_count(), " results, does not fit ",
+                op.schema());
+    binding_ = std::move(binding);
+  });
+  return binding_;
+}
+
+// One of PyTorch's ops gets its errors, and the dtypes that we lack, from the CPU.
+bool HostOp::IsBeyondOwnMeta(const Call& call, bool is_inferred) const {
+  return meta_ == Meta::kOwn && !(is_inferred && def_.kernels().Has(call.context.compute_type)) &&
+         std::string_view(functional_name_).starts_with("aten::");
+}
+
+// Done, if the call may be launched without meta.
+HostOp::Attempt HostOp::Screen(const Call& call, int variant) const {
+  if (call.context.warning != nullptr || !HasPlainInputs(call, {kDeviceType, CurrentDevice()}))
+    return {};
+  if (meta_ == Meta::kOwn) return {.is_done = true};
+  const uint64_t signature = SignatureOf(call, variant);
+  const uint64_t known = approved_[signature >> 60].load(std::memory_order_relaxed);
+  return {known == signature, signature, call.outputs[0].dtype};
+}
+
+void HostOp::Approve(const Attempt& attempt, const at::Tensor& output) const {
+  if (FromTorch(output.scalar_type()) != attempt.output_type) return;
+  approved_[attempt.signature >> 60].store(attempt.signature, std::memory_order_relaxed);
+}
+
+HostOp::Attempt HostOp::TryFunctional(Arguments arguments, at::Tensor* results) const {
+  if (!def_.infers_shape()) return {};
+  Call call(def_, arguments, Binding());
+  const bool is_inferred = def_.Infer(call.Described()).ok();
+  if (IsBeyondOwnMeta(call, is_inferred)) {
+    std::ranges::transform(FallBack(functional_name_, arguments, {}), results,
+                           [](const c10::IValue& result) { return result.toTensor(); });
+    return {.is_done = true};
   }
-  if (context.warning != nullptr) TORCH_WARN(context.warning);
+  if (!is_inferred || (meta_ == Meta::kUpstream && !IsLayoutCertain(call))) return {};
+  if (const Attempt attempt = Screen(call, kFunctional); !attempt.is_done) return attempt;
+  Tensors outputs;
+  for (int i = 0; i < call.outputs.size(); ++i) {
+    results[i] = call.Allocate(i, {kDeviceType, CurrentDevice()});
+    outputs.push_back(&results[i]);
+  }
+  if (call.Launch({outputs.begin(), outputs.end()})) return {.is_done = true};
+  std::fill_n(results, outputs.size(), at::Tensor());
+  return {};
+}
+
+HostOp::Attempt HostOp::TryInPlace(Arguments arguments) const {
+  return TryGiven(arguments, arguments[0].tensor, /*is_inplace=*/true);
+}
+
+HostOp::Attempt HostOp::TryOut(Arguments arguments, Outputs outputs) const {
+  return TryGiven(arguments, outputs, /*is_inplace=*/false);
+}
+
+HostOp::Attempt HostOp::TryGiven(Arguments arguments, Outputs outputs, bool is_inplace) const {
+  if (!def_.infers_shape()) return {};
+  Call call(def_, arguments, Binding());
+  call.SetGiven(outputs);
+  bool is_inferred = def_.InferShape(call.Described()).ok(), is_ready = true;
+  for (size_t i = 0; is_inferred && i < outputs.size(); ++i) {
+    const at::Tensor& output = *outputs[i];
+    is_inferred = output.scalar_type() == ToTorch(call.outputs[i].dtype) && !OverlapsItself(output);
+    is_ready &= output.sizes() == call.SizesOf(i) &&
+                IsPlain(output, {kDeviceType, CurrentDevice()}) &&
+                !MayOverlapInputs(output, call) && (i == 0 || !output.is_alias_of(*outputs[0]));
+  }
+  if (IsBeyondOwnMeta(call, is_inferred)) {
+    FallBack(is_inplace ? inplace_name_ : out_name_, arguments, is_inplace ? Outputs() : outputs);
+    return {.is_done = true};
+  }
+  if (!is_inferred || !is_ready) return {};
+  const Attempt attempt = Screen(call, is_inplace ? kInPlace : kOut);
+  return attempt.is_done ? Attempt{call.Launch(outputs)} : attempt;
+}
+
+void HostOp::SetOutputs(at::impl::MetaBase& op, Arguments arguments) const {
+  Call call(def_, arguments, Binding());
+  Tensors given;
+  for (int i = 0; i < call.outputs.size() && op.maybe_get_output(i).defined(); ++i) {
+    given.push_back(&op.maybe_get_output(i));
+  }
+  call.SetGiven({given.begin(), given.end()});
+  const c10::TensorOptions options(call.CommonDevice({given.begin(), given.end()}));
+  const metadef::Status status = def_.Infer(call.Described());
+  TORCH_CHECK(status.ok(), functional_name_, ": ", status.message());
+  if (call.context.warning != nullptr) TORCH_WARN(call.context.warning);
 
   // Every check comes before the first resize, so that a refused call changes nothing.
-  for (int i = 0; i < call.outputs.size(); ++i) {
-    const at::Tensor& given = op.maybe_get_output(i);
-    if (!given.defined()) continue;
-    const metadef::OutputDesc& output = call.outputs[i];
-    common_device.Add(given, /*is_input=*/false);
-    if (given.scalar_type() != ToTorch(output.dtype)) {
-      ThrowAsPyTorchWould(c10::str("expected an output of dtype ", ToTorch(output.dtype),
-                                   ", but got ", given.scalar_type()),
-                          op, arguments);
-    }
-    CheckNoOverlap(given, call.tensors);
-    for (int earlier = 0; earlier < i; ++earlier)
-      at::assert_no_overlap(given, op.maybe_get_output(earlier));
-    const c10::IntArrayRef sizes = SizesOf(output);
+  for (int i = 0; i < given.size(); ++i) {
+    const at::Tensor& output = *given[i];
+    const at::ScalarType dtype = ToTorch(call.outputs[i].dtype);
+    TORCH_CHECK(output.scalar_type() == dtype, functional_name_, ": expected an output of dtype ",
+                dtype, ", but got ", output.scalar_type());
+    at::assert_no_internal_overlap(output);
+    for (int earlier = 0; earlier < i; ++earlier) at::assert_no_overlap(output, *given[earlier]);
     for (const at::Tensor* input : call.tensors) {
-      TORCH_CHECK(!given.is_same(*input) || given.sizes() == sizes, "output with shape ",
-                  given.sizes(), " doesn't match the broadcast shape ", sizes);
+      if (input == nullptr || !input->defined()) continue;
+      at::assert_no_partial_overlap(output, *input);
+      TORCH_CHECK(!output.is_same(*input) || output.sizes() == call.SizesOf(i),
+                  "output with shape ", output.sizes(), " doesn't match the broadcast shape ",
+                  call.SizesOf(i));
     }
   }
-
-  const c10::TensorOptions options(common_device.get());
   for (int i = 0; i < call.outputs.size(); ++i) {
-    const metadef::OutputDesc& output = call.outputs[i];
-    const c10::IntArrayRef sizes = SizesOf(output);
-    c10::SmallVector<int64_t, 6> strides;
-    if (!output.layout.empty()) strides = DenseStrides(sizes, output.layout);
-    op.set_output_raw_strided(i, sizes, strides, options.dtype(ToTorch(output.dtype)));
+    op.set_output_raw_strided(i, call.SizesOf(i), call.StridesOf(i),
+                              options.dtype(ToTorch(call.outputs[i].dtype)));
   }
-}
-
-// Programs match on PyTorch's messages, so the CPU's kernel is shown the same mistake.
-void HostOp::ThrowAsPyTorchWould(const std::string& problem, at::impl::MetaBase& op,
-                                 Arguments arguments) const {
-  const bool has_out = op.maybe_get_output(0).defined();
-  const c10::OperatorHandle reference = FindOperator(has_out ? out_name_ : functional_name_);
-  if (reference.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
-    torch::jit::Stack stack;
-    for (const Argument& argument : arguments) {
-      stack.push_back(argument.tensor != nullptr ? StandIn(*argument.tensor) : argument.attribute);
-    }
-    for (int i = 0; has_out && i < def_.output_count(); ++i) {
-      stack.emplace_back(
-          at::Tensor(at::detail::empty_cpu({0}, op.maybe_get_output(i).scalar_type())));
-    }
-    reference.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
-  }
-  TORCH_CHECK(false, functional_name_, ": ", problem);
-}
-
-bool HostOp::TryLaunch(Arguments arguments, Outputs outputs) const {
-  if (outputs.size() != 1 || !def_.infers_shape()) return false;
-  const at::Tensor& output = *outputs[0];
-  const c10::Device device(kDeviceType, CurrentDevice());
-  Call call(def_, arguments);
-  if (!IsPlain(output) || output.device() != device) return false;
-  for (const at::Tensor* input : call.tensors) {
-    if (!IsPlain(*input) || (input->device() != device && !IsCpuScalar(*input))) return false;
-  }
-
-  call.DescribeInputs();
-  metadef::InferContext context = call.Context();
-  const metadef::OutputDesc& inferred = call.outputs[0];
-  if (!def_.InferShape(context).ok() || context.warning != nullptr ||
-      output.scalar_type() != ToTorch(inferred.dtype) || output.sizes() != SizesOf(inferred)) {
-    return false;
-  }
-  CheckNoOverlap(output, call.tensors);
-  const int input_count = call.AddOutputs(outputs);
-  return LaunchKernel(
-      {def_, context.compute_type, call.tensors, call.descs, input_count, call.attributes});
 }
 
 void HostOp::Launch(Arguments arguments, Outputs outputs) const {
-  Call call(def_, arguments);
-  call.DescribeInputs();
-  metadef::InferContext context = call.Context();
-  const int input_count = call.AddOutputs(outputs);
-  if (def_.InferDataType(context).ok() &&
-      LaunchKernel(
-          {def_, context.compute_type, call.tensors, call.descs, input_count, call.attributes})) {
-    return;
-  }
-
-  torch::jit::Stack stack;
-  for (const Argument& argument : arguments) {
-    stack.push_back(argument.tensor != nullptr ? *argument.tensor : argument.attribute);
-  }
-  for (const at::Tensor* output : outputs) stack.emplace_back(*output);
-  RunOnCpu(FindOperator(out_name_), &stack);
+  Call call(def_, arguments, Binding());
+  call.SetGiven(outputs);
+  // Not every upstream meta checks these two: some leave that to the CPU's kernel.
+  call.CommonDevice(outputs);
+  const bool is_writable = std::ranges::none_of(
+      outputs, [](const at::Tensor* output) { return OverlapsItself(*output); });
+  if (is_writable && def_.InferDataType(call.Described()).ok() && call.Launch(outputs)) return;
+  FallBack(out_name_, arguments, outputs);
 }
 
 }  // namespace opwright::runtime

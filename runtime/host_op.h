@@ -2,45 +2,54 @@
 #pragma once
 
 #include <ATen/TensorMeta.h>
-#include <ATen/core/Tensor.h>
-#include <ATen/core/ivalue.h>
+#include <c10/util/CallOnce.h>
 
-#include <optional>
-#include <string>
+#include <atomic>
 #include <vector>
 
 #include "metadef/op_def.h"
+#include "runtime/argument.h"
 #include "runtime/empty.h"
 
 namespace opwright::runtime {
 
-// One argument of a call. A tensor is borrowed; anything else is an attribute.
-struct Argument {
-  Argument(const at::Tensor& value) : tensor(&value) {}
-  Argument(const std::optional<at::Tensor>& value) : tensor(value ? &*value : &kAbsent) {}
-  template <class T>
-  Argument(const T& value) : attribute(value) {}
+struct Call;
 
-  static const at::Tensor kAbsent;
-  const at::Tensor* tensor = nullptr;
-  c10::IValue attribute;
-};
+// Who checks a group's arguments and sizes its outputs: PyTorch's meta, or the host logic.
+enum class Meta { kUpstream, kOwn };
 
-// A call's arguments in the order of the functional variant's schema.
-using Arguments = c10::ArrayRef<Argument>;
-using Outputs = c10::ArrayRef<const at::Tensor*>;
-
-// Binds a PyTorch operator group to its host logic.
+// Binds a PyTorch operator group to its host logic. Arguments are in the order of the functional
+// variant's schema.
 class HostOp {
  public:
-  // The names are qualified, as in "aten::where.self" and "aten::where.self_out".
-  HostOp(const metadef::OpDef& def, const char* functional_name, const char* out_name)
-      : def_(def), functional_name_(functional_name), out_name_(out_name) {}
+  struct Attempt {
+    bool is_done = false;
+    uint64_t signature =
+        0;  // Of the dtypes and the other arguments, where meta has yet to see them.
+    metadef::DataType output_type = metadef::DataType::kUndefined;
+  };
+
+  // The names are qualified, as in "aten::where.self". The in-place one may be null.
+  HostOp(const metadef::OpDef& def, Meta meta, const char* functional_name,
+         const char* inplace_name, const char* out_name);
+
+  // Every group that is bound to host logic, as the functional variant's name and that logic.
+  static const std::vector<std::pair<const char*, const metadef::OpDef*>>& All();
+
+  // These three finish a call if meta has nothing to decide: it has approved such dtypes and
+  // arguments before, and any given output is right already. They also finish, on the CPU, what
+  // the host logic's own meta cannot take. Otherwise they do nothing.
+  Attempt TryFunctional(Arguments arguments, at::Tensor* results) const;
+  Attempt TryInPlace(Arguments arguments) const;
+  Attempt TryOut(Arguments arguments, Outputs outputs) const;
+
+  // Notes that upstream's meta has accepted the call, and made `output` for it.
+  void Approve(const Attempt& attempt, const at::Tensor& output) const;
 
   // Stands in for an upstream meta: infers each output and hands it to
   // `op.set_output_raw_strided`. Checks devices and overlap as TensorIterator does, so
   // a 0-dim CPU tensor may join device tensors.
-  void Meta(at::impl::MetaBase& op, Arguments arguments) const;
+  void SetOutputs(at::impl::MetaBase& op, Arguments arguments) const;
 
   // The Meta-key kernel: outputs without data, whose sizes may be symbolic.
   std::vector<at::Tensor> SymbolicMeta(Arguments arguments) const;
@@ -49,17 +58,21 @@ class HostOp {
   // the dtypes, the out variant runs on the CPU as a counted fallback.
   void Launch(Arguments arguments, Outputs outputs) const;
 
-  // Launches at once if the outputs already have the inferred shapes and dtypes, so that meta would
-  // have nothing to decide. False, with nothing done, for any other call.
-  bool TryLaunch(Arguments arguments, Outputs outputs) const;
-
  private:
-  [[noreturn]] void ThrowAsPyTorchWould(const std::string& problem, at::impl::MetaBase& op,
-                                        Arguments arguments) const;
+  // For each argument, which attribute it is, or -1 for an input. Empty without a signature.
+  c10::ArrayRef<int> Binding() const;
+  Attempt TryGiven(Arguments arguments, Outputs outputs, bool is_inplace) const;
+  bool IsBeyondOwnMeta(const Call& call, bool is_inferred) const;
+  Attempt Screen(const Call& call, int variant) const;
 
   const metadef::OpDef& def_;
-  const char* functional_name_;
-  const char* out_name_;
+  const Meta meta_;
+  const char* const functional_name_;
+  const char* const inplace_name_;
+  const char* const out_name_;
+  mutable c10::once_flag is_bound_;
+  mutable std::vector<int> binding_;
+  mutable std::atomic<uint64_t> approved_[16] = {};
 };
 
 }  // namespace opwright::runtime

@@ -2,6 +2,7 @@
 
 #include <ATen/ExpandUtils.h>
 #include <c10/core/DynamicCast.h>
+#include <c10/util/overflows.h>
 
 #include <bit>
 #include <cstring>
@@ -22,7 +23,9 @@ using namespace metadef;
 constexpr c10::DispatchKeySet kLazyBits({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative,
                                          c10::DispatchKey::ZeroTensor});
 
-bool IsOnDevice(const at::Tensor& tensor) { return tensor.defined() && !tensor.is_cpu(); }
+bool IsOnDevice(const at::Tensor* tensor) {
+  return tensor != nullptr && tensor->defined() && !tensor->is_cpu();
+}
 
 // Kernels convert between real types only.
 bool CanConvert(DataType from, DataType to) {
@@ -31,18 +34,31 @@ bool CanConvert(DataType from, DataType to) {
 }
 
 // In one step, as PyTorch does: through another type it would be rounded twice.
-void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
-  const void* source = number.const_data_ptr();
-  const at::ScalarType own = number.scalar_type();
+void StoreNumber(const void* source, DataType own_type, DataType type, Operand& operand) {
+  const at::ScalarType own = ToTorch(own_type);
   operand.dtype = type;
-  if (own == ToTorch(type)) {
-    std::memcpy(operand.number, source, number.itemsize());
-  } else if (c10::isFloatingType(own)) {
+  if (own_type == type) {
+    std::memcpy(operand.number, source, SizeOf(type));
+  } else if (KindOf(own_type) == TypeKind::kFloat) {
     c10::cast_and_store(ToTorch(type), operand.number, c10::fetch_and_cast<double>(own, source));
   } else if (own == at::kUInt64) {
     c10::cast_and_store(ToTorch(type), operand.number, c10::fetch_and_cast<uint64_t>(own, source));
   } else {
     c10::cast_and_store(ToTorch(type), operand.number, c10::fetch_and_cast<int64_t>(own, source));
+  }
+}
+
+// Given such a Scalar, some of PyTorch's ops raise, some wrap it and some use it as it is.
+bool Overflows(const TensorDesc& number, DataType type) {
+  switch (ToTorch(type)) {
+#define OPWRIGHT_CASE(Type, name)                                                    \
+  case at::ScalarType::name:                                                         \
+    return number.dtype == DataType::kFloat64 ? c10::overflows<Type>(number.value()) \
+                                              : c10::overflows<Type>(number.bits);
+    AT_FORALL_SCALAR_TYPES_AND2(Half, BFloat16, OPWRIGHT_CASE)
+#undef OPWRIGHT_CASE
+    default:
+      return false;
   }
 }
 
@@ -68,8 +84,8 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
   at::Tensor twins[kMaxOperands];
   Tensors operands;
   for (int i = 0; i < std::ssize(originals); ++i) {
-    const at::Tensor& original = *originals[i];
-    if (IsOnDevice(original) && IsMapped(original.storage().data_ptr())) {
+    if (IsOnDevice(originals[i]) && IsMapped(originals[i]->storage().data_ptr())) {
+      const at::Tensor& original = *originals[i];
       twins[i] = Empty(original.sizes(), original.strides(), original.options());
       ++request.staged_operands;
       if (i < request.input_count) {
@@ -77,7 +93,7 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
                          SpanBytes(original), CopyKind::kHostToDevice);
       }
     }
-    operands.push_back(twins[i].defined() ? &twins[i] : &original);
+    operands.push_back(twins[i].defined() ? &twins[i] : originals[i]);
   }
   request.operands = operands;
   if (!LaunchKernel(request)) return false;
@@ -94,15 +110,15 @@ void StoreNumber(const at::Tensor& number, DataType type, Operand& operand) {
   Tensors operands;
   TensorDescs descs;
   for (int i = 0; i < std::ssize(originals); ++i) {
-    const at::Tensor& original = *originals[i];
     const at::ScalarType type = ToTorch(kernel.operand_types[i]);
-    if (IsOnDevice(original) && original.scalar_type() != type) {
+    if (IsOnDevice(originals[i]) && originals[i]->scalar_type() != type) {
+      const at::Tensor& original = *originals[i];
       const auto strides = at::infer_dense_strides(original.sizes(), original.strides());
       twins[i] = Empty(original.sizes(), strides, original.options().dtype(type));
       if (i < request.input_count && !CopyByKernel(twins[i], original)) return false;
     }
-    operands.push_back(twins[i].defined() ? &twins[i] : &original);
-    Describe(*operands[i], descs);
+    operands.push_back(twins[i].defined() ? &twins[i] : originals[i]);
+    twins[i].defined() ? Describe(twins[i], descs) : descs.push_back(request.descs[i]);
   }
   request.operands = operands;
   request.descs = descs;
@@ -132,14 +148,17 @@ bool LaunchKernel(const LaunchRequest& request) {
   bool has_mapped = false;
   uint32_t numbers = 0;
   for (int i = 0; i < std::ssize(descs); ++i) {
-    const c10::TensorImpl& tensor = *request.operands[i]->unsafeGetTensorImpl();
     const DataType dtype = operands[i].dtype = descs[i].dtype;
     operands[i].address = nullptr;
     if (dtype == DataType::kUndefined) continue;
-    if (!CanConvert(dtype, request.compute_type) || descs[i].shape.rank() > kMaxRank ||
-        (tensor.key_set().raw_repr() & kLazyBits.raw_repr()) != 0) {
-      return false;
+    if (!CanConvert(dtype, request.compute_type) || descs[i].shape.rank() > kMaxRank) return false;
+    if (request.operands[i] == nullptr) {
+      if (Overflows(descs[i], request.compute_type)) return false;
+      numbers |= 1 << i;
+      continue;
     }
+    const c10::TensorImpl& tensor = *request.operands[i]->unsafeGetTensorImpl();
+    if ((tensor.key_set().raw_repr() & kLazyBits.raw_repr()) != 0) return false;
     const c10::DataPtr& data = tensor.unsafe_storage().data_ptr();
     if (data.device().is_cpu()) {
       numbers |= 1 << i;
@@ -159,7 +178,7 @@ bool LaunchKernel(const LaunchRequest& request) {
   Target& target = TheTarget();
   const Platform platform = target.GetPlatform(stream.device);
   TilingContext context(platform, descs, request.input_count, request.compute_type,
-                        request.attributes);
+                        request.attributes, request.hints);
 #if METADEF_VERSION_NUM >= 90200000
   context.SetPcieThroughFlag(has_mapped);
 #endif
@@ -167,8 +186,8 @@ bool LaunchKernel(const LaunchRequest& request) {
   TilingTemplates::Choice choice;
   const Status status = request.op.templates().Select(context, tiling, choice);
   TORCH_CHECK(status.ok(), request.op.name(), ": ", status.message());
-  const Kernel* kernel =
-      request.op.kernels().Find(request.compute_type, tiling.key, context.inputs());
+  const Kernel* kernel = request.op.kernels().Find(request.compute_type, tiling.key,
+                                                   context.inputs(), request.hints.mode);
   if (kernel == nullptr) return false;
 
   for (size_t i = 0; !kernel->converts_operands && i < descs.size(); ++i) {
@@ -178,7 +197,13 @@ bool LaunchKernel(const LaunchRequest& request) {
   }
   for (; numbers != 0; numbers &= numbers - 1) {
     const int i = std::countr_zero(numbers);
-    StoreNumber(*request.operands[i], kernel->operand_types[i], operands[i]);
+    const at::Tensor* tensor = request.operands[i];
+    const void* source = tensor != nullptr ? tensor->const_data_ptr() : &descs[i].bits;
+    StoreNumber(source, descs[i].dtype, kernel->operand_types[i], operands[i]);
+  }
+  if (kernel->workspace_bytes != nullptr) {
+    tiling.workspace_bytes =
+        std::max(tiling.workspace_bytes, kernel->workspace_bytes(*kernel, tiling));
   }
   // Freed on return, which is safe: only this stream's later work can get the same block.
   c10::DataPtr workspace;

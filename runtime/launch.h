@@ -12,11 +12,13 @@ namespace opwright::runtime {
 struct LaunchRequest {
   const metadef::OpDef& op;
   metadef::DataType compute_type;
-  // The inputs, then the outputs. An input may be a 0-dim CPU tensor.
+  // The inputs, then the outputs. An input may be a 0-dim CPU tensor, or null where its
+  // description has its value.
   std::span<const at::Tensor* const> operands;
   std::span<metadef::TensorDesc> descs;  // The launch fills in their alignment.
   int input_count;
   std::span<const metadef::Attribute> attributes = {};
+  metadef::CallHints hints = {};
   int staged_operands = 0;
 };
 

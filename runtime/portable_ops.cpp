@@ -4,7 +4,9 @@
 #include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/hardtanh_native.h>
 #include <ATen/ops/is_set_to_native.h>
+#include <ATen/ops/isnan_native.h>
 #include <ATen/ops/native_dropout_native.h>
 #include <ATen/ops/set_native.h>
 #include <ATen/ops/unfold_native.h>
@@ -24,6 +26,10 @@ void RecordStream(at::Tensor& self, at::Stream stream) {
 
 at::Tensor& SetWholeStorage(at::Tensor& self, at::Storage storage) {
   return at::native::set_(self, std::move(storage));
+}
+
+at::Tensor SubtractFrom(const at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha) {
+  return other.sub(self, alpha);
 }
 
 // Upstream says no for an outside device. Module.to() then makes new parameters, which unties
@@ -57,6 +63,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("view_as_complex", TORCH_FN(at::native::view_as_complex));
   library.impl("set_.source_Storage", TORCH_FN(SetWholeStorage));
   library.impl("set_.source_Tensor", TORCH_FN(at::native::set_tensor_));
+  library.impl("hardtanh", TORCH_FN(at::native::hardtanh));
+  library.impl("hardtanh_", TORCH_FN(at::native::hardtanh_));
+  library.impl("hardtanh.out", TORCH_FN(at::native::hardtanh_out));
+  library.impl("isnan", TORCH_FN(at::native::isnan));
+  library.impl("rsub.Tensor", TORCH_FN(SubtractFrom));
   library.impl("is_set_to", TORCH_FN(at::native::is_set_to));
   library.impl("_nested_tensor_from_mask_left_aligned", TORCH_FN(CanNest));
   library.impl("_lazy_clone", TORCH_FN(CloneNow));

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "runtime/describe.h"
+#include "runtime/call.h"
 
 namespace opwright::runtime {
 namespace {
@@ -60,29 +60,23 @@ std::vector<int64_t> RankStrides(c10::SymIntArrayRef strides) {
   return ranks;
 }
 
-}  // namespace
-
-std::vector<at::Tensor> InferOutputs(const metadef::OpDef& op, Arguments arguments) {
-  Call call(op, arguments);
+std::vector<at::Tensor> InferOutputs(Call& call) {
   SymIntTable symbols;
   std::deque<std::vector<int64_t>> storage;
-  for (const at::Tensor* tensor : call.tensors) {
-    if (!tensor->defined() || !tensor->unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
-      Describe(*tensor, call.descs);
-      continue;
-    }
+  for (int i = 0; i < call.tensors.size(); ++i) {
+    const at::Tensor* tensor = call.tensors[i];
+    if (tensor == nullptr || !IsSymbolic(*tensor)) continue;
     std::vector<int64_t>& codes = storage.emplace_back();
     for (const c10::SymInt& size : tensor->sym_sizes())
       codes.push_back(symbols.FromSymInt(size).code());
-    call.descs.push_back(
-        {.dtype = FromTorch(tensor->scalar_type()),
-         .shape = {codes.data(), static_cast<int>(codes.size())},
-         .strides = storage.emplace_back(RankStrides(tensor->sym_strides())).data()});
+    call.descs[i] = {.dtype = FromTorch(tensor->scalar_type()),
+                     .shape = {codes.data(), static_cast<int>(codes.size())},
+                     .strides = storage.emplace_back(RankStrides(tensor->sym_strides())).data()};
   }
 
-  metadef::InferContext context = call.Context(&symbols);
-  const metadef::Status status = op.Infer(context);
-  TORCH_CHECK(status.ok(), op.name(), ": ", status.message());
+  call.context.dims = metadef::DimAlgebra(&symbols);
+  const metadef::Status status = call.op.Infer(call.Described());
+  TORCH_CHECK(status.ok(), call.op.name(), ": ", status.message());
 
   std::vector<at::Tensor> outputs;
   for (const metadef::OutputDesc& output : call.outputs) {
@@ -95,8 +89,17 @@ std::vector<at::Tensor> InferOutputs(const metadef::OpDef& op, Arguments argumen
   return outputs;
 }
 
+}  // namespace
+
+std::vector<at::Tensor> InferOutputs(const metadef::OpDef& op, Arguments inputs,
+                                     Attributes attributes) {
+  Call call(op, inputs, attributes);
+  return InferOutputs(call);
+}
+
 std::vector<at::Tensor> HostOp::SymbolicMeta(Arguments arguments) const {
-  return InferOutputs(def_, arguments);
+  Call call(def_, arguments, Binding());
+  return InferOutputs(call);
 }
 
 }  // namespace opwright::runtime

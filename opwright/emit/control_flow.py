@@ -1,7 +1,7 @@
 """Loops for a target's schedules."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from llvmlite import ir as llvm
 
@@ -26,6 +26,36 @@ def for_range(
     index.add_incoming(following, builder.block)
     builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     builder.position_at_end(after)
+
+
+def fold_range(
+    builder: llvm.IRBuilder,
+    start: llvm.Value,
+    stop: llvm.Value,
+    step: int | llvm.Value,
+    initial: Sequence[llvm.Value],
+    body: Callable[[llvm.Value, list[llvm.Value]], Sequence[llvm.Value]],
+) -> list[llvm.Value]:
+    """`values = body(index, values)` for each index of `range(start, stop, step)`."""
+    before = builder.block
+    with for_range(builder, start, stop, step) as index:
+        carried = phis(builder, initial, before)
+        updated = body(index, carried)
+        latch = builder.block
+    results = phis(builder, initial, before)
+    for phi, value in zip([*carried, *results], [*updated, *updated], strict=True):
+        phi.add_incoming(value, latch)
+    return results
+
+
+def phis(
+    builder: llvm.IRBuilder, values: Sequence[llvm.Value], source: llvm.Block
+) -> list[llvm.PhiInstr]:
+    """Each takes its value when control comes from `source`."""
+    nodes = [builder.phi(value.type) for value in values]
+    for node, value in zip(nodes, values, strict=True):
+        node.add_incoming(value, source)
+    return nodes
 
 
 def advance(builder: llvm.IRBuilder, pointer: llvm.Value, byte_offset: llvm.Value) -> llvm.Value:

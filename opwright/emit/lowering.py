@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from llvmlite import ir as llvm
 
 from opwright.emit import narrow_floats
-from opwright.ir import DType, Graph, Primitive, Value
+from opwright.emit.control_flow import phis
+from opwright.ir import DType, Graph, Primitive, Value, where
 from opwright.ir.dtypes import Kind
 
 # IRBuilder's method for each kind of operand: bool, unsigned, signed, float.
@@ -17,13 +18,68 @@ _BINARY = {
     Primitive.DIVIDE: ("", "", "", "fdiv"),
     Primitive.AND: ("and_", "and_", "and_", ""),
     Primitive.OR: ("or_", "or_", "or_", ""),
+    Primitive.XOR: ("xor", "xor", "xor", ""),
     Primitive.SHIFT_LEFT: ("", "shl", "shl", ""),
     Primitive.SHIFT_RIGHT: ("", "lshr", "ashr", ""),
 }
+_ORDERED = ("icmp_unsigned", "icmp_unsigned", "icmp_signed", "fcmp_ordered")
 _COMPARISONS = {
-    Primitive.LESS: ("", "icmp_unsigned", "icmp_signed", "fcmp_ordered"),
-    Primitive.NOT_EQUAL: ("icmp_unsigned", "icmp_unsigned", "icmp_signed", "fcmp_unordered"),
+    Primitive.LESS: _ORDERED,
+    Primitive.LESS_EQUAL: _ORDERED,
+    Primitive.EQUAL: _ORDERED,
+    Primitive.NOT_EQUAL: (*_ORDERED[:3], "fcmp_unordered"),
 }
+_INTRINSICS = {
+    Primitive.MULTIPLY_ADD: "llvm.fmuladd",
+    Primitive.ABS: "llvm.fabs",
+    Primitive.SQRT: "llvm.sqrt",
+    Primitive.FLOOR: "llvm.floor",
+    Primitive.CEIL: "llvm.ceil",
+    Primitive.TRUNC: "llvm.trunc",
+    Primitive.ROUND: "llvm.rint",
+}
+_KIND_INDEX = {kind: index for index, kind in enumerate(Kind)}
+
+MathLibrary = Callable[[llvm.IRBuilder, str, list[llvm.Value]], llvm.Value]
+"""Calls one of opwright.ir.math.LIBRARY_FUNCTIONS on scalars, or on vectors of any length."""
+
+
+class NoLoweringError(Exception):
+    """The target cannot run this graph, so its op falls back."""
+
+
+def call(
+    builder: llvm.IRBuilder, name: str, result: llvm.Type, arguments: Sequence[llvm.Value]
+) -> llvm.Value:
+    """Calls a function that is defined elsewhere."""
+    signature = llvm.FunctionType(result, [argument.type for argument in arguments])
+    function = builder.module.globals.get(name) or llvm.Function(builder.module, signature, name)
+    return builder.call(function, arguments)
+
+
+def shuffle(
+    builder: llvm.IRBuilder, a: llvm.Value, b: llvm.Value, order: Sequence[int]
+) -> llvm.Value:
+    return builder.shuffle_vector(a, b, llvm.VectorType(llvm.IntType(32), len(order))(list(order)))
+
+
+def join(builder: llvm.IRBuilder, parts: Sequence[llvm.Value]) -> llvm.Value:
+    """Equal vectors end to end. Their number is a power of two."""
+    while len(parts) > 1:
+        order = range(2 * parts[0].type.count)
+        parts = [
+            shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    return parts[0]
+
+
+def splat(builder: llvm.IRBuilder, scalar: llvm.Value, lanes: int) -> llvm.Value:
+    if lanes == 1:
+        return scalar
+    blank = llvm.VectorType(scalar.type, lanes)(llvm.Undefined)
+    first = builder.insert_element(blank, scalar, llvm.IntType(32)(0))
+    zeros = llvm.Constant(llvm.VectorType(llvm.IntType(32), lanes), None)
+    return builder.shuffle_vector(first, blank, zeros)
 
 
 def stored_type(dtype: DType) -> llvm.Type:
@@ -41,6 +97,9 @@ class Lowering:
     lanes: int
     converts_float16: bool
     """Whether the hardware converts between float16 and float32."""
+    math_library: MathLibrary | None = None
+    report_zero_division: Callable[[llvm.Value], None] | None = None
+    """Takes an i1: whether any lane has divided an integer by zero."""
 
     def run(self, graph: Graph, inputs: Sequence[llvm.Value]) -> list[llvm.Value]:
         """Inputs and results are in their stored types."""
@@ -66,7 +125,16 @@ class Lowering:
     def _constant(self, wide: llvm.Type, number: float) -> llvm.Value:
         if self.lanes == 1:
             return llvm.Constant(wide, number)
-        return llvm.Constant(wide, [number] * self.lanes)
+        # llvmlite would spell out each lane, which is slow.
+        vector = llvm.FormattedConstant(
+            wide.element, f"splat ({llvm.Constant(wide.element, number)})"
+        )
+        vector.type = wide
+        return vector
+
+    def _any(self, mask: llvm.Value) -> llvm.Value:
+        bits = self.builder.bitcast(mask, llvm.IntType(self.lanes))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
 
     def _inline(self, graph: Graph, inputs: Sequence[llvm.Value]) -> list[llvm.Value]:
         lowered = dict(zip(graph.inputs, inputs, strict=True))
@@ -74,8 +142,8 @@ class Lowering:
             lowered[value] = self._step(value, [lowered[operand] for operand in value.operands])
         return [lowered[output] for output in graph.outputs]
 
-    def _expand(self, body: Callable[[Value], Value], dtype: DType, x: llvm.Value) -> llvm.Value:
-        return self._inline(Graph.trace(body, [dtype]), [x])[0]
+    def _expand(self, body: Callable[..., Value], dtype: DType, *inputs: llvm.Value) -> llvm.Value:
+        return self._inline(Graph.trace(body, [dtype] * len(inputs)), inputs)[0]
 
     def _step(self, value: Value, operands: list[llvm.Value]) -> llvm.Value:
         primitive, result_type = value.primitive, self._type(value.dtype)
@@ -88,19 +156,62 @@ class Lowering:
             return self.builder.bitcast(operands[0], result_type)
         if primitive is Primitive.WHERE:
             return self.builder.select(*operands)
-        if primitive is Primitive.MULTIPLY_ADD:
-            return self._intrinsic("llvm.fmuladd", value.dtype, operands)
-        kind = list(Kind).index(value.operands[0].dtype.kind)
+        if primitive in _INTRINSICS:
+            suffix = f"{f'v{self.lanes}' if self.lanes > 1 else ''}f{8 * value.dtype.size}"
+            return call(self.builder, f"{_INTRINSICS[primitive]}.{suffix}", result_type, operands)
+        if primitive is Primitive.LIBRARY:
+            if self.math_library is None:
+                raise NoLoweringError(f"the target has no {value.function}")
+            return self.math_library(self.builder, value.function, operands)
+        if primitive is Primitive.QUOTIENT:
+            return self._quotient(value.dtype, *operands)
+        if primitive is Primitive.POWER:
+            return self._power(*operands)
+        if (
+            primitive in (Primitive.SHIFT_LEFT, Primitive.SHIFT_RIGHT)
+            and value.operands[1].known is None
+        ):
+            mask = self._constant(result_type, 8 * value.dtype.size - 1)
+            operands[1] = self.builder.and_(operands[1], mask)
+        kind = _KIND_INDEX[value.operands[0].dtype.kind]
         if primitive in _COMPARISONS:
             return getattr(self.builder, _COMPARISONS[primitive][kind])(primitive.symbol, *operands)
         return getattr(self.builder, _BINARY[primitive][kind])(*operands)
 
-    def _intrinsic(self, stem: str, dtype: DType, operands: list[llvm.Value]) -> llvm.Value:
-        name = f"{stem}.{f'v{self.lanes}' if self.lanes > 1 else ''}f{8 * dtype.size}"
-        signature = llvm.FunctionType(self._type(dtype), [operand.type for operand in operands])
-        module = self.builder.module
-        function = module.globals.get(name) or llvm.Function(module, signature, name)
-        return self.builder.call(function, operands)
+    def _quotient(self, dtype: DType, a: llvm.Value, b: llvm.Value) -> llvm.Value:
+        builder = self.builder
+        is_zero = self._expand(lambda x: x.equals(0), dtype, b)
+        if self.report_zero_division is not None:
+            self.report_zero_division(self._any(is_zero))
+        if dtype.size < 8:
+            # Vector units divide only floats, and one with room to spare truncates exactly.
+            wide = DType.FLOAT32 if dtype.size < 4 else DType.FLOAT64
+            return self._expand(lambda x, y: (x.to(wide) / y.to(wide)).to(dtype), dtype, a, b)
+        b = builder.select(is_zero, self._constant(b.type, 1), b)
+        if dtype.kind is Kind.UNSIGNED:
+            return builder.udiv(a, b)
+        # The lowest number over -1 would trap as well.
+        return builder.sdiv(
+            self._expand(lambda x, y: where(y.equals(-1), -x, x), dtype, a, b),
+            self._expand(lambda y: where(y.equals(-1), 1, y), dtype, b),
+        )
+
+    def _power(self, base: llvm.Value, exponent: llvm.Value) -> llvm.Value:
+        """By squaring, until every lane has run out of bits."""
+        builder, before = self.builder, self.builder.block
+        zero, one = self._constant(base.type, 0), self._constant(base.type, 1)
+        body, after = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        carried = product, square, bits = phis(builder, (one, base, exponent), before)
+        is_odd = builder.icmp_unsigned("!=", builder.and_(bits, one), zero)
+        product = builder.select(is_odd, builder.mul(product, square), product)
+        rest = builder.lshr(bits, one)
+        for phi, value in zip(carried, (product, builder.mul(square, square), rest), strict=True):
+            phi.add_incoming(value, body)
+        builder.cbranch(self._any(builder.icmp_unsigned("!=", rest, zero)), body, after)
+        builder.position_at_end(after)
+        return product
 
     def _cast(self, x: llvm.Value, source: DType, target: DType) -> llvm.Value:
         if source is target:

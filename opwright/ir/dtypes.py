@@ -1,6 +1,7 @@
 """The element types that kernels compute on."""
 
 import enum
+import math
 
 
 class Kind(enum.Enum):
@@ -42,6 +43,26 @@ class DType(enum.Enum):
         """The type in which arithmetic on this one is done."""
         return DType.FLOAT32 if self.is_narrow_float else self
 
+    @property
+    def highest(self) -> int | float:
+        if self.kind is Kind.FLOAT:
+            return math.inf
+        return 1 if self is DType.BOOL else (1 << 8 * self.size - (self.kind is Kind.SIGNED)) - 1
+
+    @property
+    def lowest(self) -> int | float:
+        return -self.highest - 1 if self.kind in (Kind.SIGNED, Kind.FLOAT) else 0
+
+    def holds(self, number: float) -> bool:
+        """Whether `number` may be a constant of this type. A float type rounds."""
+        is_whole = isinstance(number, int) and self.lowest <= number <= self.highest
+        return is_whole or self.kind is Kind.FLOAT
+
 
 ALL_TYPES = tuple(DType)
 FLOAT_TYPES = tuple(dtype for dtype in DType if dtype.kind is Kind.FLOAT)
+BIT_TYPES = tuple(dtype for dtype in DType if dtype.kind is not Kind.FLOAT)
+# PyTorch has next to no arithmetic on the wider unsigned types.
+INTEGER_TYPES = (DType.UINT8, DType.INT8, DType.INT16, DType.INT32, DType.INT64)
+NUMBER_TYPES = INTEGER_TYPES + FLOAT_TYPES
+ORDERED_TYPES = (DType.BOOL, *NUMBER_TYPES)

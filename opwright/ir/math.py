@@ -1,58 +1,128 @@
-"""Math functions written over primitives, so that every target has them."""
+"""Math functions for definitions. They take 16-bit floats as float32."""
 
 import math
-from dataclasses import dataclass
 
-from opwright.ir.dtypes import DType
-from opwright.ir.value import DefinitionError, Value, multiply_add, where
+from opwright.ir import polynomials
+from opwright.ir.dtypes import DType, Kind
+from opwright.ir.value import DefinitionError, Number, Primitive, Value, apply, constant, where
 
-
-@dataclass(frozen=True)
-class _Format:
-    integer: DType
-    mantissa_bits: int
-    exponent_bias: int
-    exp_degree: int
-
-
-_FORMATS = {
-    DType.FLOAT32: _Format(DType.INT32, mantissa_bits=23, exponent_bias=127, exp_degree=7),
-    DType.FLOAT64: _Format(DType.INT64, mantissa_bits=52, exponent_bias=1023, exp_degree=13),
+LIBRARY_FUNCTIONS = {
+    **dict.fromkeys(("acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh"), 1),
+    **dict.fromkeys(("sin", "sinh", "tan", "tanh", "erf", "erfc", "lgamma", "exp2", "expm1"), 1),
+    **dict.fromkeys(("log", "log10", "log1p", "log2"), 1),
+    **dict.fromkeys(("atan2", "fmod", "hypot", "pow"), 2),
 }
+"""What a target's math library supplies, with the number of arguments."""
 
-# ln 2 in two parts. The first is so short that its product with any exponent is exact.
-_LN2_HIGH = 355 / 512
-_LN2_LOW = -2.1219444005469058e-4
+
+def call(function: str, *arguments: Value | Number) -> Value:
+    """One of LIBRARY_FUNCTIONS, with the meaning that it has in C."""
+    if LIBRARY_FUNCTIONS.get(function) != len(arguments):
+        raise DefinitionError(f"the math library has no {function} of {len(arguments)} arguments")
+    return apply(Primitive.LIBRARY, *arguments, function=function)
+
+
+def is_nan(x: Value) -> Value:
+    return x.differs_from(x)
+
+
+def maximum(a: Value, b: Value | Number) -> Value:
+    """NaN if either is, and `a` if they are equal."""
+    return _keep_nan(b, where(b > a, b, a))
+
+
+def minimum(a: Value, b: Value | Number) -> Value:
+    """NaN if either is, and `a` if they are equal."""
+    return _keep_nan(b, where(b < a, b, a))
+
+
+def bits_of(x: Value) -> Value:
+    """A float's bits as a signed integer, which has the float's sign."""
+    return x.bitcast({2: DType.INT16, 4: DType.INT32, 8: DType.INT64}[x.dtype.size])
+
+
+def copysign(size: Value, sign: Value) -> Value:
+    if size.dtype is not sign.dtype:
+        size, sign = size.widened(), sign.widened()
+    bits = bits_of(size)
+    return (bits & bits.dtype.highest | bits_of(sign) & bits.dtype.lowest).bitcast(size.dtype)
+
+
+def sqrt(x: Value) -> Value:
+    return apply(Primitive.SQRT, x)
+
+
+def floor(x: Value) -> Value:
+    return apply(Primitive.FLOOR, x) if x.is_float else x
+
+
+def ceil(x: Value) -> Value:
+    return apply(Primitive.CEIL, x) if x.is_float else x
+
+
+def trunc(x: Value) -> Value:
+    return apply(Primitive.TRUNC, x) if x.is_float else x
+
+
+def round_to_even(x: Value) -> Value:
+    return apply(Primitive.ROUND, x) if x.is_float else x
+
+
+def power(base: Value, exponent: Value) -> Value:
+    """An integer to a negative power is truncated, with 0 for a base of 0."""
+    if base.is_float:
+        return call("pow", base, exponent)
+    if base.dtype.kind is Kind.UNSIGNED:
+        return apply(Primitive.POWER, base, exponent)
+    is_negative = exponent < 0
+    raised = apply(Primitive.POWER, base, where(is_negative, exponent & 1, exponent))
+    return where(is_negative & abs(base).differs_from(1), 0, raised)
 
 
 def exp(x: Value) -> Value:
-    """Within 2 ULP over the whole range, denormal results included."""
-    x = x.to(x.dtype.arithmetic_type)
-    if x.dtype not in _FORMATS:
+    if not x.is_float:
         raise DefinitionError(f"exp is not defined for {x.dtype}")
-    form = _FORMATS[x.dtype]
-    # Beyond the limit the result is 0 or infinity anyway. NaN passes through.
-    limit = (form.exponent_bias + form.mantissa_bits + 2) * math.log(2)
-    x = where(x > limit, limit, where(x < -limit, -limit, x))
+    return polynomials.exp(x.widened())
 
-    # x = n ln 2 + r. Adding `shifter` rounds to a whole number and leaves it in the low bits.
-    shifter = math.ldexp(1.5, form.mantissa_bits)
-    n = multiply_add(x, 1 / math.log(2), shifter) - shifter
-    r = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
-    series = multiply_add(
-        r, 1 / math.factorial(form.exp_degree), 1 / math.factorial(form.exp_degree - 1)
-    )
-    for power in reversed(range(form.exp_degree - 1)):
-        series = multiply_add(series, r, 1 / math.factorial(power))
 
-    def power_of_two(exponent: Value) -> Value:
-        biased = (exponent + (shifter + form.exponent_bias)).bitcast(form.integer)
-        return (biased << form.mantissa_bits).bitcast(x.dtype)
+def expm1(x: Value) -> Value:
+    return polynomials.expm1(x.widened()) if _is_single(x) else call("expm1", x)
 
-    # In two steps, since 2^n alone may be out of range where the result is not.
-    half = multiply_add(n, 0.5, shifter) - shifter
-    return series * power_of_two(half) * power_of_two(n - half)
+
+def log(x: Value) -> Value:
+    return polynomials.log(x.widened()) if _is_single(x) else call("log", x)
+
+
+def log2(x: Value) -> Value:
+    return polynomials.log(x.widened(), 2) if _is_single(x) else call("log2", x)
+
+
+def log10(x: Value) -> Value:
+    return polynomials.log(x.widened(), 10) if _is_single(x) else call("log10", x)
+
+
+def log1p(x: Value) -> Value:
+    return polynomials.log1p(x.widened()) if _is_single(x) else call("log1p", x)
+
+
+def tanh(x: Value) -> Value:
+    return polynomials.tanh(x.widened()) if _is_single(x) else call("tanh", x)
+
+
+def erf(x: Value) -> Value:
+    return polynomials.erf(x.widened()) if _is_single(x) else call("erf", x)
 
 
 def sigmoid(x: Value) -> Value:
+    """In float32, within 4 ULP where the result is not denormal."""
     return 1 / (1 + exp(-x))
+
+
+def _is_single(x: Value) -> bool:
+    return x.dtype.arithmetic_type is DType.FLOAT32
+
+
+def _keep_nan(x: Value | Number, otherwise: Value) -> Value:
+    if isinstance(x, Value):
+        return where(is_nan(x), x, otherwise) if x.is_float else otherwise
+    return constant(x, otherwise.dtype) if math.isnan(x) else otherwise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from opwright.ir.dtypes import DType, Kind
@@ -15,16 +15,27 @@ class DefinitionError(Exception):
     """A definition misuses a primitive or a dtype."""
 
 
+class Scope(enum.IntEnum):
+    """How often a value changes. A row is the elements that one reduction covers."""
+
+    CALL = 0
+    ROW = 1
+    ELEMENT = 2
+
+
+_FLOATS = frozenset({Kind.FLOAT})
 _INTEGERS = frozenset({Kind.SIGNED, Kind.UNSIGNED})
-_NUMBERS = _INTEGERS | {Kind.FLOAT}
+_BITS = _INTEGERS | {Kind.BOOL}
+_NUMBERS = _INTEGERS | _FLOATS
 _ANY = frozenset(Kind)
 
 
 class Primitive(enum.Enum):
     """All that a target has to lower, each with the kinds of operand that it takes.
 
-    Integers wrap. On bool, ADD is `or` and MULTIPLY is `and`. A comparison with NaN is false,
-    except NOT_EQUAL. MULTIPLY_ADD rounds once or twice, as the hardware prefers.
+    Integers wrap, and a shift's count is taken modulo the width. On bool, ADD is `or` and MULTIPLY
+    is `and`. A comparison with NaN is false, except NOT_EQUAL. MULTIPLY_ADD rounds once or twice,
+    as the hardware prefers. QUOTIENT truncates, and a zero divisor makes the call raise.
     """
 
     INPUT = "input", _ANY
@@ -35,18 +46,41 @@ class Primitive(enum.Enum):
     ADD = "+", _ANY
     SUBTRACT = "-", _NUMBERS
     MULTIPLY = "*", _ANY
-    DIVIDE = "/", frozenset({Kind.FLOAT})
-    MULTIPLY_ADD = "multiply_add", frozenset({Kind.FLOAT})
-    AND = "&", _INTEGERS | {Kind.BOOL}
-    OR = "|", _INTEGERS | {Kind.BOOL}
+    DIVIDE = "/", _FLOATS
+    MULTIPLY_ADD = "multiply_add", _FLOATS
+    QUOTIENT = "quotient", _INTEGERS
+    POWER = "power", _INTEGERS
+    AND = "&", _BITS
+    OR = "|", _BITS
+    XOR = "^", _BITS
     SHIFT_LEFT = "<<", _INTEGERS
     SHIFT_RIGHT = ">>", _INTEGERS
-    LESS = "<", _NUMBERS
+    LESS = "<", _ANY
+    LESS_EQUAL = "<=", _ANY
+    EQUAL = "==", _ANY
     NOT_EQUAL = "!=", _ANY
+    ABS = "abs", _FLOATS
+    SQRT = "sqrt", _FLOATS
+    FLOOR = "floor", _FLOATS
+    CEIL = "ceil", _FLOATS
+    TRUNC = "trunc", _FLOATS
+    ROUND = "round", _FLOATS
+    LIBRARY = "a math function", _FLOATS
+    ROW_SUM = "row_sum", _NUMBERS
+    ROW_PRODUCT = "row_product", _NUMBERS
+    ROW_MAX = "row_max", _NUMBERS
+    ROW_MIN = "row_min", _NUMBERS
+    ROW_POSITION = "row_position", _INTEGERS
+    ROW_LENGTH = "row_length", _INTEGERS
 
     def __init__(self, symbol: str, kinds: frozenset[Kind]) -> None:
         self.symbol = symbol
         self.kinds = kinds
+
+
+REDUCTIONS = frozenset(
+    {Primitive.ROW_SUM, Primitive.ROW_PRODUCT, Primitive.ROW_MAX, Primitive.ROW_MIN}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +89,33 @@ class Value:
 
     primitive: Primitive
     dtype: DType
-    operands: tuple[Value, ...] = ()
+    operands: tuple[Value, ...] = field(default=(), repr=False)
     constant: Number = 0
+    function: str = ""
+    """Which function a LIBRARY value calls, by its name in C."""
+    scope: Scope = Scope.ELEMENT
+    """Given for an input. Any other value's follows from its operands."""
+
+    def __post_init__(self) -> None:
+        if self.primitive in REDUCTIONS:
+            object.__setattr__(self, "scope", Scope.ROW)
+        elif self.operands:
+            object.__setattr__(self, "scope", max(operand.scope for operand in self.operands))
+        elif self.primitive in (Primitive.CONSTANT, Primitive.ROW_LENGTH):
+            object.__setattr__(self, "scope", Scope.CALL)
+
+    @property
+    def known(self) -> Number | None:
+        """The number that it is, if it is a constant."""
+        return self.constant if self.primitive is Primitive.CONSTANT else None
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind is Kind.FLOAT
+
+    def widened(self) -> Value:
+        """In the type in which its arithmetic is done."""
+        return self.to(self.dtype.arithmetic_type)
 
     def to(self, dtype: DType) -> Value:
         """Converts as `Tensor.to` does."""
@@ -67,48 +126,68 @@ class Value:
             raise DefinitionError(f"cannot read the bits of {self.dtype} as {dtype}")
         return Value(Primitive.BITCAST, dtype, (self,))
 
+    def equals(self, other: Value | Number) -> Value:
+        return apply(Primitive.EQUAL, self, other, result=DType.BOOL)
+
     def differs_from(self, other: Value | Number) -> Value:
-        return _apply(Primitive.NOT_EQUAL, self, other, result=DType.BOOL)
+        return apply(Primitive.NOT_EQUAL, self, other, result=DType.BOOL)
 
     def __add__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.ADD, self, other)
+        return apply(Primitive.ADD, self, other)
 
     def __sub__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.SUBTRACT, self, other)
+        return apply(Primitive.SUBTRACT, self, other)
 
     def __rsub__(self, other: Number) -> Value:
-        return _apply(Primitive.SUBTRACT, other, self)
+        return apply(Primitive.SUBTRACT, other, self)
 
     def __mul__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.MULTIPLY, self, other)
+        return apply(Primitive.MULTIPLY, self, other)
 
     def __truediv__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.DIVIDE, self, other)
+        return apply(Primitive.DIVIDE, self, other)
 
     def __rtruediv__(self, other: Number) -> Value:
-        return _apply(Primitive.DIVIDE, other, self)
+        return apply(Primitive.DIVIDE, other, self)
 
     def __neg__(self) -> Value:
         # Negative zero, so that the sign of a zero flips too.
-        return (-0.0 if self.dtype.kind is Kind.FLOAT else 0) - self
+        return (-0.0 if self.is_float else 0) - self
+
+    def __abs__(self) -> Value:
+        if self.is_float:
+            return apply(Primitive.ABS, self)
+        return where(self < 0, -self, self) if self.dtype.kind is Kind.SIGNED else self
+
+    def __invert__(self) -> Value:
+        return self ^ (-1 if self.dtype.kind is Kind.SIGNED else self.dtype.highest)
 
     def __and__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.AND, self, other)
+        return apply(Primitive.AND, self, other)
 
     def __or__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.OR, self, other)
+        return apply(Primitive.OR, self, other)
 
-    def __lshift__(self, bits: int) -> Value:
+    def __xor__(self, other: Value | Number) -> Value:
+        return apply(Primitive.XOR, self, other)
+
+    def __lshift__(self, bits: Value | int) -> Value:
         return self._shift(Primitive.SHIFT_LEFT, bits)
 
-    def __rshift__(self, bits: int) -> Value:
+    def __rshift__(self, bits: Value | int) -> Value:
         return self._shift(Primitive.SHIFT_RIGHT, bits)
 
     def __lt__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.LESS, self, other, result=DType.BOOL)
+        return apply(Primitive.LESS, self, other, result=DType.BOOL)
 
     def __gt__(self, other: Value | Number) -> Value:
-        return _apply(Primitive.LESS, other, self, result=DType.BOOL)
+        return apply(Primitive.LESS, other, self, result=DType.BOOL)
+
+    def __le__(self, other: Value | Number) -> Value:
+        return apply(Primitive.LESS_EQUAL, self, other, result=DType.BOOL)
+
+    def __ge__(self, other: Value | Number) -> Value:
+        return apply(Primitive.LESS_EQUAL, other, self, result=DType.BOOL)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -117,14 +196,14 @@ class Value:
         raise DefinitionError("a value is not known while its op is defined: use where(), not if")
 
     def __eq__(self, other: object) -> NoReturn:
-        raise DefinitionError("== and != would compare expressions: use differs_from()")
+        raise DefinitionError("== and != would compare expressions: use differs_from() or equals()")
 
     __hash__ = object.__hash__
 
-    def _shift(self, primitive: Primitive, bits: int) -> Value:
-        if not isinstance(bits, int) or not 0 <= bits < 8 * self.dtype.size:
+    def _shift(self, primitive: Primitive, bits: Value | int) -> Value:
+        if not isinstance(bits, Value) and not 0 <= bits < 8 * self.dtype.size:
             raise DefinitionError(f"shift {self.dtype} by a constant below {8 * self.dtype.size}")
-        return _apply(primitive, self, bits)
+        return apply(primitive, self, bits)
 
 
 def where(condition: Value, if_true: Value | Number, if_false: Value | Number) -> Value:
@@ -143,12 +222,26 @@ def where(condition: Value, if_true: Value | Number, if_false: Value | Number) -
 
 
 def multiply_add(a: Value | Number, b: Value | Number, c: Value | Number) -> Value:
-    return _apply(Primitive.MULTIPLY_ADD, a, b, c)
+    return apply(Primitive.MULTIPLY_ADD, a, b, c)
 
 
-def _apply(primitive: Primitive, *operands: Value | Number, result: DType | None = None) -> Value:
+def quotient(a: Value | Number, b: Value | Number) -> Value:
+    return apply(Primitive.QUOTIENT, a, b)
+
+
+def constant(number: Number, dtype: DType) -> Value:
+    """In `dtype`'s arithmetic type."""
+    if not dtype.holds(number):
+        raise DefinitionError(f"{dtype} cannot hold {number!r}")
+    return Value(Primitive.CONSTANT, dtype.arithmetic_type, constant=number)
+
+
+def apply(
+    primitive: Primitive, *operands: Value | Number, result: DType | None = None, function: str = ""
+) -> Value:
+    """On operands of one arithmetic type, which is the result's unless that is given."""
     values = _unify(primitive, operands)
-    return Value(primitive, result or values[0].dtype, values)
+    return Value(primitive, result or values[0].dtype, values, function=function)
 
 
 def _unify(primitive: Primitive, operands: tuple[Value | Number, ...]) -> tuple[Value, ...]:
@@ -160,15 +253,6 @@ def _unify(primitive: Primitive, operands: tuple[Value | Number, ...]) -> tuple[
     if dtype.kind not in primitive.kinds:
         raise DefinitionError(f"{primitive.symbol} is not defined for {dtype}")
     return tuple(
-        operand.to(dtype) if isinstance(operand, Value) else _constant(operand, dtype)
+        operand.to(dtype) if isinstance(operand, Value) else constant(operand, dtype)
         for operand in operands
     )
-
-
-def _constant(number: Number, dtype: DType) -> Value:
-    if dtype.kind is not Kind.FLOAT:
-        bits = 1 if dtype is DType.BOOL else 8 * dtype.size
-        lowest = -(1 << (bits - 1)) if dtype.kind is Kind.SIGNED else 0
-        if not isinstance(number, int) or not lowest <= number < lowest + (1 << bits):
-            raise DefinitionError(f"{dtype} cannot hold {number!r}")
-    return Value(Primitive.CONSTANT, dtype, constant=number)

@@ -119,10 +119,13 @@ class HiddenTarget final : public Target {
     void* workspace = call.workspace == nullptr ? nullptr : Reveal(stream.device, call.workspace);
     QueueOf(stream).Push([kernel = call.kernel, operands, inputs = call.input_count,
                           tiling = *call.tiling, workspace] {
-      // Backwards, since nothing may depend on the blocks' order.
-      for (int64_t block = tiling.block_count - 1; block >= 0; --block) {
-        static_cast<const host::HostKernel*>(kernel->handle)
-            ->run_block({kernel, operands, inputs, &tiling, workspace}, block);
+      const KernelCall call = {kernel, operands, inputs, &tiling, workspace};
+      const auto& code = *static_cast<const host::HostKernel*>(kernel->handle);
+      for (int64_t phase = 0; phase < code.PhaseCount(call); ++phase) {
+        // Backwards, since nothing may depend on the blocks' order.
+        for (int64_t block = tiling.block_count - 1; block >= 0; --block) {
+          code.run_block(call, phase * tiling.block_count + block);
+        }
       }
     });
   }

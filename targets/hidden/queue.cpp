@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace opwright::hidden {
 
@@ -26,10 +27,12 @@ bool Queue::IsDone(int64_t task) {
 
 void Queue::WaitFor(int64_t task) {
   std::unique_lock lock(mutex_);
-  if (done_ >= task) return;
-  wanted_ = std::max(wanted_, task);
-  changed_.notify_all();
-  changed_.wait(lock, [&] { return done_ >= task; });
+  if (done_ < task) {
+    wanted_ = std::max(wanted_, task);
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return done_ >= task; });
+  }
+  if (error_ != nullptr) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void Queue::Work() {
@@ -42,8 +45,14 @@ void Queue::Work() {
     const std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
-    task();
+    std::exception_ptr error;
+    try {
+      task();
+    } catch (...) {
+      error = std::current_exception();
+    }
     lock.lock();
+    if (error_ == nullptr) error_ = error;
     ++done_;
     changed_.notify_all();
   }

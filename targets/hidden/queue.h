@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <mutex>
 
@@ -17,6 +18,7 @@ class Queue {
   int64_t Push(std::function<void()> task);
   int64_t LastPushed();
   bool IsDone(int64_t task);
+  // Throws what a task has thrown since the last wait, as a chip reports a kernel's fault late.
   void WaitFor(int64_t task);
 
  private:
@@ -25,6 +27,7 @@ class Queue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> tasks_;
+  std::exception_ptr error_;
   int64_t pushed_ = 0;
   int64_t wanted_ = 0;
   int64_t done_ = 0;

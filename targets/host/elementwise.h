@@ -1,28 +1,19 @@
 // Runs emitted elementwise loops under the broadcast template's schedules.
 #pragma once
 
-#include "metadef/kernel.h"
 #include "targets/host/host_kernel.h"
 #include "targets/host/isa.h"
+#include "targets/host/loop.h"
 
 namespace opwright::host {
 
-// An operand as an emitted loop sees it: each row is dense, or one value.
-struct Plane {
-  std::byte* data;
-  int64_t row_bytes;
-  int64_t column_mask;  // All ones where rows are dense, else zero. Outputs are dense.
-};
-
-// `streams` needs one output, aligned to its type and apart from the inputs, and rows of at least
-// 512 bytes.
-using ElementwiseLoop = void(const Plane* planes, int64_t rows, int64_t columns, int64_t streams);
-
-void RunElementwiseBlock(const metadef::KernelCall& call, int64_t block);
-
-// One variant of a definition.
+// One variant of a definition, as kernel_emitter.py lays it out.
 struct ElementwiseKernel : HostKernel {
-  ElementwiseLoop* loops[kIsaCount];
+  Loop* loops[kIsaCount];
 };
+
+// Exported, for kernels that are compiled at run time.
+extern "C" [[gnu::visibility("default")]] void opwright_run_elementwise_block(
+    const metadef::KernelCall& call, int64_t block);
 
 }  // namespace opwright::host

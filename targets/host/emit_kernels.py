@@ -1,23 +1,31 @@
-"""The host's lowering: one loop for each instruction set."""
+"""The host's lowering: loops for each instruction set."""
+
+import functools
 
 from llvmlite import ir as llvm
 
 from opwright.ir import Graph
 from targets import lowering_program
-from targets.host.elementwise_loop import emit_elementwise_loop
-from targets.host.machine import INSTRUCTION_SETS, symbol
+from targets.host.kernel_emitter import KernelEmitter
+
+_emitter_of = functools.cache(KernelEmitter)
 
 
-def _emit_kernel(module: llvm.Module, name: str, graph: Graph) -> str:
-    for isa in INSTRUCTION_SETS:
-        emit_elementwise_loop(module, name, graph, isa)
-    loops = ", ".join(symbol(name, isa) for isa in INSTRUCTION_SETS)
-    return (
-        f'extern "C" host::ElementwiseLoop {loops};\n'
-        f"static const host::ElementwiseKernel {name} = {{\n"
-        f"    {{host::RunElementwiseBlock}}, {{{loops}}}}};"
-    )
+def _emit_elementwise(module: llvm.Module, name: str, graph: Graph) -> str:
+    _emitter_of(module).add_elementwise(name, graph)
+    return f'extern "C" const host::ElementwiseKernel {name};'
+
+
+def _emit_row_program(module: llvm.Module, name: str, graph: Graph) -> str:
+    _emitter_of(module).add_row_program(name, graph)
+    return f'extern "C" const host::RowKernel {name};'
 
 
 if __name__ == "__main__":
-    lowering_program.run(_emit_kernel, "targets/host/elementwise.h", converts_operands=True)
+    lowering_program.run(
+        _emit_elementwise,
+        "targets/host/emitted.h",
+        converts_operands=True,
+        emit_row_program=_emit_row_program,
+        row_workspace="host::RowWorkspaceBytes",
+    )

@@ -6,6 +6,7 @@ from absl import app, flags
 from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, POINTER, advance, for_range, minimum
+from opwright.emit.lowering import join, shuffle
 from opwright.emit.object_file import compile_object
 from targets.host.machine import INSTRUCTION_SETS, InstructionSet, define_function
 
@@ -13,19 +14,6 @@ _OBJECT = flags.DEFINE_string("object", None, "Where the loops go.", required=Tr
 
 # x86 shuffles are cheap within 16 bytes, so a register transposes one square in each such part.
 _PART_BYTES = 16
-
-
-def _shuffle(builder: llvm.IRBuilder, a: llvm.Value, b: llvm.Value, order: list[int]) -> llvm.Value:
-    return builder.shuffle_vector(a, b, llvm.VectorType(llvm.IntType(32), len(order))(order))
-
-
-def _join(builder: llvm.IRBuilder, parts: list[llvm.Value]) -> llvm.Value:
-    while len(parts) > 1:
-        order = list(range(2 * parts[0].type.count))
-        parts = [
-            _shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)
-        ]
-    return parts[0]
 
 
 def _transpose_squares(builder: llvm.IRBuilder, registers: list[llvm.Value]) -> list[llvm.Value]:
@@ -42,13 +30,13 @@ def _transpose_squares(builder: llvm.IRBuilder, registers: list[llvm.Value]) -> 
     ]
     for _ in range(side.bit_length() - 1):
         pairs = zip(registers[: side // 2], registers[side // 2 :], strict=True)
-        registers = [_shuffle(builder, a, b, order) for a, b in pairs for order in orders]
+        registers = [shuffle(builder, a, b, order) for a, b in pairs for order in orders]
     return registers
 
 
 def _emit(module: llvm.Module, size: int, isa: InstructionSet) -> None:
     parameters = [POINTER, INDEX, POINTER, INDEX, INDEX, INDEX]
-    builder = define_function(module, f"transpose{size}", isa, parameters)
+    builder = define_function(module, f"transpose{size}", isa, llvm.VoidType(), parameters)
     target, target_row_bytes, source, source_column_bytes, rows, columns = builder.function.args
     side, lanes = _PART_BYTES // size, isa.vector_bytes // size
     part_type = llvm.VectorType(llvm.IntType(8 * size), side)
@@ -70,7 +58,7 @@ def _emit(module: llvm.Module, size: int, isa: InstructionSet) -> None:
                 parts.append(builder.load(address, align=1, typ=part_type))
                 address = advance(builder, address, source_column_bytes)
             address = at(target, row, target_row_bytes, column)
-            registers = [_join(builder, parts[index::side]) for index in range(side)]
+            registers = [join(builder, parts[index::side]) for index in range(side)]
             for register in _transpose_squares(builder, registers):
                 builder.store(register, address, align=1)
                 address = advance(builder, address, target_row_bytes)

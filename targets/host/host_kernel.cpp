@@ -3,8 +3,14 @@
 #include <emmintrin.h>
 
 #include <cstring>
+#include <stdexcept>
+
+#include "targets/host/loop.h"
 
 namespace opwright::host {
+
+// PyTorch's words.
+void ThrowZeroDivision() { throw std::runtime_error("ZeroDivisionError"); }
 
 void CopyRun(std::byte* to, const std::byte* from, int64_t bytes, bool streams) {
   const auto address = reinterpret_cast<intptr_t>(to);

@@ -11,6 +11,13 @@ namespace opwright::host {
 // What metadef::Kernel::handle points to. Blocks run in any order, on any thread.
 struct HostKernel {
   void (*run_block)(const metadef::KernelCall& call, int64_t block);
+  // For a kernel whose blocks wait for each other. Every block runs once in each phase, and gets
+  // `phase * block_count + block` as its number.
+  int64_t (*count_phases)(const metadef::KernelCall& call) = nullptr;
+
+  int64_t PhaseCount(const metadef::KernelCall& call) const {
+    return count_phases == nullptr ? 1 : count_phases(call);
+  }
 };
 
 inline constexpr int64_t kLocalMemoryBytes = 256 << 10;

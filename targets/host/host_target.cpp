@@ -84,12 +84,19 @@ class HostTarget final : public Target {
   }
 
   void Launch(Stream, const KernelCall& call) override {
+    struct Phase {
+      const HostKernel& kernel;
+      const KernelCall& call;
+      int64_t first_block;
+    } phase = {*static_cast<const HostKernel*>(call.kernel->handle), call, 0};
     const auto run_block = [](const void* context, int64_t block) {
-      const auto& call = *static_cast<const KernelCall*>(context);
-      static_cast<const HostKernel*>(call.kernel->handle)->run_block(call, block);
+      const auto& [kernel, call, first_block] = *static_cast<const Phase*>(context);
+      kernel.run_block(call, first_block + block);
     };
-    if (call.tiling->block_count == 1) return run_block(&call, 0);
-    threads_.run(call.tiling->block_count, run_block, &call);
+    const int64_t blocks = call.tiling->block_count, end = blocks * phase.kernel.PhaseCount(call);
+    for (; phase.first_block < end; phase.first_block += blocks) {
+      blocks == 1 ? run_block(&phase, 0) : threads_.run(blocks, run_block, &phase);
+    }
   }
 
   std::unique_ptr<Event> Record(Stream) override { return std::make_unique<HostEvent>(); }

@@ -12,13 +12,16 @@ class InstructionSet:
     cpu: str
     vector_bytes: int
     converts_float16: bool
+    sleef_name: str | None
 
 
 # In the order of `Isa` in isa.h.
 INSTRUCTION_SETS = (
-    InstructionSet("baseline", "x86-64", vector_bytes=16, converts_float16=False),
-    InstructionSet("avx2", "x86-64-v3", vector_bytes=32, converts_float16=True),
-    InstructionSet("avx512", "x86-64-v4", vector_bytes=64, converts_float16=True),
+    InstructionSet("baseline", "x86-64", vector_bytes=16, converts_float16=False, sleef_name=None),
+    InstructionSet("avx2", "x86-64-v3", vector_bytes=32, converts_float16=True, sleef_name="avx2"),
+    InstructionSet(
+        "avx512", "x86-64-v4", vector_bytes=64, converts_float16=True, sleef_name="avx512f"
+    ),
 )
 
 
@@ -27,12 +30,14 @@ def symbol(stem: str, isa: InstructionSet) -> str:
 
 
 def define_function(
-    module: llvm.Module, stem: str, isa: InstructionSet, parameters: Sequence[llvm.Type]
+    module: llvm.Module,
+    stem: str,
+    isa: InstructionSet,
+    result: llvm.Type,
+    parameters: Sequence[llvm.Type],
 ) -> llvm.IRBuilder:
-    """Starts a void function that may use `isa`."""
-    function = llvm.Function(
-        module, llvm.FunctionType(llvm.VoidType(), parameters), symbol(stem, isa)
-    )
+    """Starts a function that may use `isa`."""
+    function = llvm.Function(module, llvm.FunctionType(result, parameters), symbol(stem, isa))
     function.linkage = "hidden"
     # `update`, since `add` refuses string attributes.
     function.attributes.update(

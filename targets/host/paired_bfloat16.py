@@ -8,52 +8,57 @@ import dataclasses
 from collections.abc import Callable
 
 from opwright.emit.narrow_floats import round_high_half
-from opwright.ir import DType, Graph, Primitive, Value
+from opwright.ir import DType, Graph, Primitive, Scope, Value, math, where
 
 _HIGH = 0xFFFF_0000
 
 
 def pair_up(graph: Graph) -> Graph | None:
-    """The same computation on uint32, if it widens each input and rounds each result."""
-    if not _only_widens_and_rounds(graph):
+    """The same computation on uint32, if all that varies comes in and goes out as bfloat16."""
+    varying = [value for value in graph.inputs if value.scope is not Scope.CALL]
+    narrow = [step for step in graph.steps if step.dtype.is_narrow_float]
+    if (
+        any(value.dtype is not DType.BFLOAT16 for value in (*varying, *graph.outputs))
+        or any(value.dtype.is_narrow_float for value in graph.inputs[len(varying) :])
+        or not narrow
+        or not all(step.dtype is DType.BFLOAT16 and _is_pairable(step) for step in narrow)
+        or any(
+            s.primitive is Primitive.BITCAST and s.operands[0].dtype.is_narrow_float
+            for s in graph.steps
+        )
+    ):
         return None
-    pairs = tuple(Value(Primitive.INPUT, DType.UINT32) for _ in graph.inputs)
+    pairs = {value: Value(Primitive.INPUT, DType.UINT32) for value in varying}
+    # On x86 a NaN is an input's or the default one, and neither has low bits to carry into the
+    # exponent. One that comes from elsewhere may.
+    has_odd_nans = len(varying) < len(graph.inputs) or any(
+        step.primitive in (Primitive.BITCAST, Primitive.LIBRARY) for step in graph.steps
+    )
 
     def results(half: Callable[[Value], Value]) -> list[Value]:
-        widened = {
-            x: half(pair).bitcast(DType.FLOAT32)
-            for x, pair in zip(graph.inputs, pairs, strict=True)
-        }
-        copies: dict[Value, Value] = {}
+        # A bfloat16 value becomes a uint32 with its bits in the high half, and anything below.
+        copies = {value: half(pair) for value, pair in pairs.items()}
         for step in graph.steps:
-            if step.operands and step.operands[0] in widened:
-                copies[step] = widened[step.operands[0]]
-            else:
-                copies[step] = dataclasses.replace(
-                    step, operands=tuple(map(copies.__getitem__, step.operands))
+            operands = tuple(copies.get(operand, operand) for operand in step.operands)
+            if step.primitive is Primitive.WHERE:
+                copies[step] = where(*operands)
+            elif step.dtype is DType.BFLOAT16:
+                rounded = round_high_half(operands[0])
+                copies[step] = (
+                    where(math.is_nan(operands[0]), _HIGH, rounded) if has_odd_nans else rounded
                 )
-        # No test for NaN: on x86 it is an input's or the default one, and neither has low bits to
-        # carry into the exponent.
-        return [round_high_half(copies[output.operands[0]]) for output in graph.outputs]
+            elif operands and step.operands[0].dtype is DType.BFLOAT16:
+                bits = operands[0] if step.operands[0] in pairs else operands[0] & _HIGH
+                copies[step] = bits.bitcast(DType.FLOAT32).to(step.dtype)
+            else:
+                copies[step] = dataclasses.replace(step, operands=operands)
+        return [copies[output] for output in graph.outputs]
 
     halves = zip(results(lambda pair: pair << 16), results(lambda pair: pair & _HIGH), strict=True)
-    return Graph(pairs, tuple((low >> 16) | (high & _HIGH) for low, high in halves))
+    inputs = tuple(pairs.get(value, value) for value in graph.inputs)
+    return Graph(inputs, tuple((low >> 16) | (high & _HIGH) for low, high in halves))
 
 
-def _only_widens_and_rounds(graph: Graph) -> bool:
-    def is_cast(step: Value, source: DType, target: DType) -> bool:
-        return step.primitive is Primitive.CAST and (step.operands[0].dtype, step.dtype) == (
-            source,
-            target,
-        )
-
-    inputs = set(graph.inputs)
-    return (
-        all(value.dtype is DType.BFLOAT16 for value in inputs)
-        and all(is_cast(output, DType.FLOAT32, DType.BFLOAT16) for output in graph.outputs)
-        and all(
-            step.primitive is not Primitive.BITCAST
-            and (inputs.isdisjoint(step.operands) or is_cast(step, DType.BFLOAT16, DType.FLOAT32))
-            for step in graph.steps
-        )
-    )
+def _is_pairable(step: Value) -> bool:
+    is_rounding = step.primitive is Primitive.CAST and step.operands[0].dtype is DType.FLOAT32
+    return is_rounding or step.primitive is Primitive.WHERE

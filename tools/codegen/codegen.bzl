@@ -37,7 +37,7 @@ _op_headers = rule(
     },
 )
 
-def opwright_codegen(name, srcs, device, op_hosts = None, shards = 2, deps = [], **kwargs):
+def opwright_codegen(name, srcs, device, op_hosts = None, op_host_files = [], shards = 2, deps = [], **kwargs):
     """Generates a backend's wrappers and compiles them.
 
     Defines `name`, a cc_library that registers the operators with whatever links it, and
@@ -49,6 +49,7 @@ def opwright_codegen(name, srcs, device, op_hosts = None, shards = 2, deps = [],
       srcs: the backend's YAML files, which are merged.
       device: the device's name, which is also the namespace of its custom ops.
       op_hosts: the `op_host` names that the build provides. None leaves the check to the linker.
+      op_host_files: files with more such names, each followed by a comma.
       shards: how many sources the wrappers are spread over.
       deps: what the wrappers call: the kernels, or the runtime and the op hosts.
       **kwargs: other attributes of cc_library.
@@ -59,16 +60,17 @@ def opwright_codegen(name, srcs, device, op_hosts = None, shards = 2, deps = [],
     sources.append("{0}/{1}/c_shim_{1}.cpp".format(folder, device))
 
     flags = ["--device=" + device, "--shards={}".format(shards)]
-    if op_hosts != None:
-        flags.append("--op_hosts=" + ",".join(op_hosts))
+    provided = "".join(["$$(cat $(execpath %s))" % file for file in op_host_files]) + ",".join(op_hosts or [])
+    checks = ["--op_hosts=" + provided] if op_hosts != None else []
     native.genrule(
         name = folder,
-        srcs = srcs,
+        srcs = srcs + op_host_files,
         outs = sources,
-        cmd = "$(execpath {}) $(SRCS) --out=$(RULEDIR)/{} {}".format(
+        cmd = "$(execpath {}) {} --out=$(RULEDIR)/{} {}".format(
             _GENERATOR,
+            " ".join(["$(execpaths %s)" % file for file in srcs]),
             folder,
-            " ".join(flags),
+            " ".join(flags + checks),
         ),
         message = "Generating wrappers for",
         tools = [_GENERATOR],

@@ -4,6 +4,7 @@ load("//tools/codegen:codegen.bzl", "opwright_codegen")
 
 _CAST = Label("//ops/math/cast")
 _DEVICE = Label("//opwright/device")
+_LIBRARY = Label("//runtime/library")
 _RUNTIME = Label("//runtime")
 _WRAPPER_API = Label("//runtime:wrapper_api")
 
@@ -26,11 +27,11 @@ _entry_point = rule(
     attrs = {name: attr.string() for name in ["device", "folder", "package"]},
 )
 
-def _op_host_name(op):
-    """The op `:swiglu_backward` has the host logic `SwigluBackward`."""
-    return "".join([word.capitalize() for word in native.package_relative_label(op).name.split("_")])
+def _sibling(op, suffix):
+    label = native.package_relative_label(op)
+    return label.same_package_label(label.name + suffix)
 
-def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast = _CAST, deps = [], **kwargs):
+def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast = _CAST, deps = [], shards = 2, **kwargs):
     """A PyTorch device: a Python library that provides the extension module `_torch_<device>`.
 
     `opwright.device.register(device)` loads it.
@@ -44,18 +45,39 @@ def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast
       autoload: the Python package that registers the device, if `import torch` should import it.
       cast: the `opwright_op` behind strided copies, fills and conversions.
       deps: C++ libraries with the kernels that entries without `op_host` forward to.
+      shards: how many sources the wrappers are spread over.
       **kwargs: attributes that all rules have, such as visibility.
     """
-    module = "_torch_" + device
     opwright_codegen(
         name = name + "_wrappers",
         srcs = srcs,
         device = device,
-        op_hosts = [_op_host_name(op) for op in ops],
+        op_hosts = [],
+        op_host_files = [_sibling(op, ".op_hosts") for op in ops],
+        shards = shards,
         deps = deps + [_WRAPPER_API],
         linkstatic = True,
         **kwargs
     )
+    native.cc_library(
+        name = name + "_ops",
+        deps = [name + "_wrappers", _LIBRARY, cast] + ops,
+        **kwargs
+    )
+    link_backend(name, device, name + "_ops", target, autoload, **kwargs)
+
+def link_backend(name, device, ops, target, autoload, **kwargs):
+    """Links a backend's compiled ops with a target.
+
+    Args:
+      name: as in opwright_backend.
+      device: as in opwright_backend.
+      ops: the `<name>_ops` of an opwright_backend.
+      target: as in opwright_backend.
+      autoload: as in opwright_backend.
+      **kwargs: attributes that all rules have, such as visibility.
+    """
+    module = "_torch_" + device
 
     # In a folder of its own, so that one package can build the same device for several targets.
     extension = "%s_extension/%s.so" % (name, module)
@@ -64,7 +86,7 @@ def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast
         linkshared = True,
         # The runtime is compiled once for every device, so the entry point gets its name here.
         linkopts = ["-Wl,--defsym=PyInit_%s=PyInit_opwright_extension" % module],
-        deps = [name + "_wrappers", _RUNTIME, target, cast] + ops,
+        deps = [ops, _RUNTIME, target],
         **kwargs
     )
     data = [extension]

@@ -44,10 +44,12 @@ def _braced(items: list[str]) -> str:
 def _struct(group: Group) -> str:
     lines = [text.origin_comment(group.out.origin)]
     if isinstance(group.impl.kernel, OpHost):
+        meta = "kUpstream" if isinstance(group.meta, UpstreamMeta) else "kOwn"
+        variants = (group.functional, group.inplace, group.out)
         arguments = [
             f"opwright::op_host::{group.impl.kernel.name}()",
-            text.string_literal(group.functional.op.qualified_name),
-            text.string_literal(group.out.op.qualified_name),
+            f"opwright::runtime::Meta::{meta}",
+            *(text.string_literal(v.op.qualified_name) if v else "nullptr" for v in variants),
         ]
         lines += [text.call(f"const opwright::runtime::HostOp {_host_op(group)}", arguments, 0), ""]
 
@@ -73,7 +75,7 @@ def _own_meta(group: Group) -> str:
             text.call("opwright::SetOutputs", ["*this", specs, *tensors], 4),
         ]
     else:
-        body = [text.call(f"{_host_op(group)}.Meta", ["*this", _braced(signature.names)], 4)]
+        body = [text.call(f"{_host_op(group)}.SetOutputs", ["*this", _braced(signature.names)], 4)]
     return text.definition(Signature("void", "meta", signature.parameters), body, 2)
 
 
@@ -122,26 +124,41 @@ def _wrapper(group: Group, wrapper: Wrapper) -> str:
         f"{precomputed}.{argument.name}" if computed else values[argument.name]
         for argument, computed in signatures.impl_arguments(impl)
     ]
+    attempt = text.unused_name("attempt", names)
+    approves = upstream and isinstance(group.impl.kernel, OpHost)
     return wrapper_definition(
         wrapper,
         [
-            *_shortcut(group, variant, inputs),
+            *_shortcut(group, variant, inputs, attempt),
             text.listing(f"opwright::{policy}<", template, f"> {variable};", BODY_INDENT),
             text.call(f"{keep}{op}.meta", meta_arguments, BODY_INDENT),
+            *[f"    {_host_op(group)}.Approve({attempt}, {op}.Output(0));"] * approves,
             text.call(f"{op}.impl{'_inplace' if own_kernel else ''}", impl_arguments, BODY_INDENT),
             f"    return {op}.Finish();",
         ],
     )
 
 
-def _shortcut(group: Group, variant: Operator, inputs: list[str]) -> list[str]:
-    """An output that is right already needs no meta, which is a fifth of a small call's time."""
-    outputs = signatures.outputs(variant)
-    if not isinstance(group.impl.kernel, OpHost) or len(outputs) != 1:
+def _shortcut(group: Group, variant: Operator, inputs: list[str], attempt: str) -> list[str]:
+    """Most calls need no meta, which is a fifth of a small call's time."""
+    if not isinstance(group.impl.kernel, OpHost):
         return []
-    arguments = [_braced(inputs), f"{{&{outputs[0]}}}"]
-    head = f"if ({_host_op(group)}.TryLaunch("
-    return [text.listing(head, arguments, f")) return {outputs[0]};", BODY_INDENT)]
+    outputs, arguments, lines = signatures.outputs(variant), [_braced(inputs)], []
+    if variant.kind is SchemaKind.functional:
+        count, results = len(variant.schema.returns), text.unused_name("results", inputs)
+        lines.append(f"    std::array<at::Tensor, {count}> {results};")
+        method, result = "TryFunctional", f"opwright::AsResult<{count}>({results})"
+        arguments.append(f"{results}.data()")
+    elif variant.kind is SchemaKind.inplace:
+        method, result = "TryInPlace", outputs[0]
+    else:
+        method = "TryOut"
+        result = outputs[0] if len(outputs) == 1 else f"std::tie({', '.join(outputs)})"
+        arguments.append(_braced([f"&{output}" for output in outputs]))
+    lines.append(
+        text.call(f"const auto {attempt} = {_host_op(group)}.{method}", arguments, BODY_INDENT)
+    )
+    return [*lines, f"    if ({attempt}.is_done) return {result};"]
 
 
 def _meta_kernel(group: Group) -> str:

@@ -128,7 +128,10 @@ Status InferBroadcastShape(InferContext& context) {
 
 Status InferLayoutLikeInputs(InferContext& context) {
   const Shape& shape = context.outputs[0].shape;
-  const auto is_contiguous = [&](const TensorDesc& input) { return IsContiguousAs(input, shape); };
+  const auto is_contiguous = [&](const TensorDesc& input) {
+    // PyTorch's iterator does not have these as operands.
+    return input.has_value || input.dtype == DataType::kUndefined || IsContiguousAs(input, shape);
+  };
   if (shape.rank() < 2 || std::ranges::all_of(context.inputs, is_contiguous)) return Status::Ok();
 
   // An insertion sort that steps over axes which no input orders, so that it agrees with PyTorch

@@ -144,8 +144,9 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   int widest = SizeOf(context.compute_type());
   int64_t bytes_per_element = 0;
   for (const TensorDesc& operand : context.operands()) {
+    if (operand.shape.rank() == 0) continue;
     widest = std::max(widest, SizeOf(operand.dtype));
-    if (operand.shape.rank() > 0) bytes_per_element += SizeOf(operand.dtype);
+    bytes_per_element += SizeOf(operand.dtype);
   }
   const uint32_t local_bytes_per_element =
       std::bit_ceil<uint32_t>(widest * (nest.operand_count + 1));
@@ -173,7 +174,8 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   }
   const int64_t cost = pattern.is_rearranged ? kRearrangingCost : 1;
   const int64_t elements = nest.ElementCount();
-  const int64_t cores = CoresFor(elements * bytes_per_element * cost, platform);
+  const int64_t cores =
+      CoresFor(elements * (bytes_per_element * cost + context.hints().cost), platform);
   if (cores > 1 || nest.depth > 2 || elements > data.local_elements) {
     CutForLocality(data, pattern, context);
     CutForCores(data, cores, platform);

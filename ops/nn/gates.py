@@ -1,7 +1,12 @@
-"""SwiGLU, silu(gate) * up, and its gradients."""
+"""Gated linear units."""
 
 from opwright.ir import FLOAT_TYPES, Value, elementwise
 from opwright.ir.math import sigmoid
+
+
+@elementwise(FLOAT_TYPES)
+def glu(x: Value, gate: Value) -> Value:
+    return x * sigmoid(gate)
 
 
 @elementwise(FLOAT_TYPES)
@@ -11,6 +16,6 @@ def swiglu(gate: Value, up: Value) -> Value:
 
 @elementwise(FLOAT_TYPES)
 def swiglu_backward(grad: Value, gate: Value, up: Value) -> tuple[Value, Value]:
-    """The gradients for gate and up."""
+    """The gradients for gate and up, in the broadcast shape: autograd sums them down."""
     weight = sigmoid(gate)
     return grad * up * weight * (1 + gate * (1 - weight)), grad * (gate * weight)
