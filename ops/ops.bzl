@@ -19,4 +19,18 @@ OPS = [
     "//ops/nn:norms",
     "//ops/nn:rectifiers",
     "//ops/nn:softmax",
+    # With hand-written kernels.
+    "//ops/linalg/matmul",
+    "//ops/linalg/matmul:add_batch_matmul",
+    "//ops/linalg/matmul:add_matmul",
+    "//ops/linalg/matmul:batch_matmul",
+    "//ops/nn/attention",
+    "//ops/nn/attention:attention_backward",
+    "//ops/nn/bernoulli",
+    "//ops/nn/convolution",
+    "//ops/nn/convolution:convolution_weight_grad",
+    "//ops/nn/embedding:embedding_backward",
+    "//ops/nn/embedding:index_select",
+    "//ops/nn/nll_loss",
+    "//ops/nn/nll_loss:nll_loss_backward",
 ]

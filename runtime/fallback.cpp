@@ -50,8 +50,7 @@ at::Tensor StandIn(const at::Tensor& tensor, bool is_written) {
 
 // These composites pick a kernel by device type, from a table in which we are not.
 constexpr std::string_view kDeviceBoundComposites[] = {
-    "aten::_convolution",         "aten::conj_physical_", "aten::convolution",
-    "aten::convolution_backward", "aten::mode.values",
+    "aten::conj_physical_", "aten::mode.values",
 };
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {

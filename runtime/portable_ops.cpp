@@ -7,6 +7,7 @@
 #include <ATen/ops/hardtanh_native.h>
 #include <ATen/ops/is_set_to_native.h>
 #include <ATen/ops/isnan_native.h>
+#include <ATen/ops/native_dropout_backward_native.h>
 #include <ATen/ops/native_dropout_native.h>
 #include <ATen/ops/set_native.h>
 #include <ATen/ops/unfold_native.h>
@@ -74,6 +75,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("record_stream", TORCH_FN(RecordStream));
   // As a fallback it would draw from the CPU's generator, having no argument for ours.
   library.impl("native_dropout", TORCH_FN(at::native::native_dropout_cpu));
+  library.impl("native_dropout_backward", TORCH_FN(at::native::native_dropout_backward));
   library.impl("_fused_sdp_choice", TORCH_FN(at::native::_fused_sdp_choice_cpp));
 }
 

@@ -8,23 +8,22 @@
 #include "targets/host/elementwise.h"
 
 namespace opwright::host {
-namespace {
 
 using namespace metadef;
 
-// Cast's kernels also convert other ops' operands.
+Loop* UnaryLoop(const char* op, DataType from, DataType to) {
+  TensorDesc input;
+  input.dtype = from;
+  const Kernel& kernel = *FindOp(op)->kernels().Find(to, kFirstBroadcastKey, {&input, 1});
+  return static_cast<const ElementwiseKernel*>(kernel.handle)->loops[ActiveIsa()];
+}
+
 Loop* CastLoop(DataType from, DataType to) {
   static std::atomic<Loop*> known[kDataTypeLimit][kDataTypeLimit];
   std::atomic<Loop*>& loop = known[static_cast<int>(from)][static_cast<int>(to)];
-  if (loop.load(std::memory_order_relaxed) == nullptr) {
-    const TensorDesc input = {from};
-    const Kernel& kernel = *FindOp("Cast")->kernels().Find(to, kFirstBroadcastKey, {&input, 1});
-    loop = static_cast<const ElementwiseKernel*>(kernel.handle)->loops[ActiveIsa()];
-  }
+  if (loop.load(std::memory_order_relaxed) == nullptr) loop = UnaryLoop("Cast", from, to);
   return loop.load(std::memory_order_relaxed);
 }
-
-}  // namespace
 
 std::byte* LocalMemory() {
   struct alignas(64) Memory {

@@ -11,6 +11,12 @@ namespace opwright::host {
 // This thread's kLocalMemoryBytes.
 std::byte* LocalMemory();
 
+// The loop of an op with one input, for the active instruction set.
+Loop* UnaryLoop(const char* op, metadef::DataType from, metadef::DataType to);
+
+// Cast's kernels also convert other ops' operands.
+Loop* CastLoop(metadef::DataType from, metadef::DataType to);
+
 inline Plane PlaneOf(const Grid& grid, int64_t element_bytes) {
   return {grid.data, grid.row_stride * element_bytes, -grid.column_stride};
 }

@@ -32,5 +32,11 @@ def second_device():
 
 
 @pytest.fixture
+def native_only(_prepare):
+    with importlib.import_module("torch_opw").no_fallback():
+        yield
+
+
+@pytest.fixture
 def rng(request):
     return random.Random(request.node.name)

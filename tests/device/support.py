@@ -77,6 +77,14 @@ def whole_buffer(tensor):
     return tensor.as_strided([count], [1], 0)
 
 
+def small_integers(rng, shape, dtype, *, may_repeat=True):
+    """A strided view of values whose sums of products are exact in float32, in any order."""
+    view = strided(rng, shape, dtype, may_repeat=may_repeat)
+    buffer = whole_buffer(view)
+    buffer.copy_(torch.randint(-3, 4, buffer.shape))
+    return view
+
+
 def twin(tensor, move=lambda buffer: buffer.to("opw")):
     """The same view of a copy of the tensor's whole buffer, on the device."""
     buffer = move(whole_buffer(tensor).clone())

@@ -1,0 +1,23 @@
+"""Hand-written kernels for the host and hidden targets."""
+
+def host_kernel(name, srcs, op_host, deps = []):
+    """A `kernel` for `opwright_op`. On another target it is empty, and the op falls back.
+
+    Args:
+      name: the target's name.
+      srcs: C++ sources that register kernels.
+      op_host: the library with the op's tiling data.
+      deps: other libraries that the sources use.
+    """
+    is_cuda = Label("//targets:is_cuda")
+    native.cc_library(
+        name = name,
+        srcs = select({is_cuda: [], "//conditions:default": srcs}),
+        copts = ["-O3"],
+        linkstatic = True,
+        deps = select({
+            is_cuda: [],
+            "//conditions:default": [op_host, Label("//targets/host/matrix")] + deps,
+        }),
+        alwayslink = True,
+    )

@@ -1,0 +1,82 @@
+#include "ops/linalg/matmul/op_host/matmul.h"
+#include "targets/host/matrix/library_kernel.h"
+#include "targets/host/onednn/gemm.h"
+
+namespace opwright::ops {
+namespace {
+
+using namespace metadef;
+using host::Matrix;
+
+template <class T>
+host::Product<T> ProductOf(const KernelCall& call, int64_t batch) {
+  const auto& data = call.tiling->As<MatmulTiling>();
+  const auto matrix = [&](int operand, const StackStrides& strides, int64_t rows, int64_t columns) {
+    return host::MatrixOf(call.operands[operand], batch * strides.batch, rows, columns, strides.row,
+                          strides.column);
+  };
+  const auto factor = [&](int operand) {
+    return *reinterpret_cast<const T*>(host::DataOf(call.operands[operand]));
+  };
+  const bool adds = call.input_count > 2;
+  const int left = adds ? MatmulTiling::kLeft : 0;
+  return {.out = matrix(call.input_count, data.out, data.rows, data.columns),
+          .left = matrix(left, data.left, data.rows, data.inner),
+          .right = matrix(left + 1, data.right, data.inner, data.columns),
+          .alpha = adds ? factor(MatmulTiling::kAlpha) : T{1},
+          .beta = adds ? factor(MatmulTiling::kBeta) : T{0},
+          .addend = matrix(MatmulTiling::kAddend, data.addend, data.rows, data.columns)};
+}
+
+template <class T>
+void RunTiles(const KernelCall& call, int64_t block) {
+  const auto& data = call.tiling->As<MatmulTiling>();
+  const int64_t across = CeilDiv(data.columns, data.tile_columns);
+  const int64_t tiles = CeilDiv(data.rows, data.tile_rows) * across;
+  for (const int64_t tile : host::ShareOf(data.batches * tiles, call, block)) {
+    const int64_t row = tile % tiles / across * data.tile_rows;
+    const int64_t column = tile % across * data.tile_columns;
+    const int64_t rows = std::min(data.tile_rows, data.rows - row);
+    const int64_t columns = std::min(data.tile_columns, data.columns - column);
+    host::Product<T> product = ProductOf<T>(call, tile / tiles);
+    product.out = product.out.Rows(row, rows).Columns(column, columns);
+    product.addend = product.addend.Rows(row, rows).Columns(column, columns);
+    product.left = product.left.Rows(row, rows);
+    product.right = product.right.Columns(column, columns);
+    host::Gemm(product);
+  }
+}
+
+// Every operand is of type T.
+template <class T>
+void RunTiny(const KernelCall& call, int64_t block) {
+  using Promoted = decltype(T() + 0u);  // Left alone, 16 bits would become a signed int.
+  const auto at = [](const Matrix& matrix, int64_t row, int64_t column) -> T& {
+    return matrix.Row<T>(row)[column * matrix.column_stride];
+  };
+  for (const int64_t batch : host::ShareOf(call.tiling->As<MatmulTiling>().batches, call, block)) {
+    const auto [out, left, right, alpha, beta, addend] = ProductOf<T>(call, batch);
+    for (int64_t row = 0; row < out.rows; ++row) {
+      for (int64_t column = 0; column < out.columns; ++column) {
+        Promoted sum = 0;
+        for (int64_t k = 0; k < left.columns; ++k) {
+          sum += Promoted{at(left, row, k)} * at(right, k, column);
+        }
+        sum *= alpha;
+        at(out, row, column) = beta == 0 ? sum : sum + Promoted{beta} * at(addend, row, column);
+      }
+    }
+  }
+}
+
+OPWRIGHT_AT_LOAD(host::ForEachNumberType([]<class T>(DataType dtype, T) {
+  constexpr DataType kType = host::kDataTypeOf<T>;
+  for (const char* op : {"Matmul", "AddMatmul", "BatchMatmul", "AddBatchMatmul"}) {
+    host::RegisterKernel<RunTiles<T>>(op, dtype, {.key = kMatmulTiled, .operand_type = kType});
+    host::RegisterKernel<RunTiny<T>>(
+        op, dtype, {.key = kMatmulTiny, .operand_type = kType, .needs_casts = true});
+  }
+}));
+
+}  // namespace
+}  // namespace opwright::ops

@@ -1,0 +1,28 @@
+// The innermost step of Gemm, on matrices that are already of type T and laid out for it.
+#pragma once
+
+#include <concepts>
+
+#include "targets/host/matrix/matrix.h"
+
+namespace opwright::host {
+
+// Whether rows are dense and apart, as BLAS wants them.
+inline bool IsRowMajor(const Matrix& matrix) {
+  return (matrix.column_stride == 1 || matrix.columns == 1) &&
+         (matrix.row_stride >= matrix.columns || matrix.rows == 1) &&
+         matrix.row_stride <= INT32_MAX;
+}
+
+// Whether MultiplyPanels can take the matrix as `left` or `right`. A row-major one always serves.
+template <class T>
+bool IsReadable(const Matrix& matrix) {
+  return matrix.dtype == kDataTypeOf<T> &&
+         (IsRowMajor(matrix) || (std::floating_point<T> && IsRowMajor(matrix.Transposed())));
+}
+
+// out = alpha * left x right + beta * out. `out` is row-major, and no extent exceeds 2^31.
+template <class T>
+void MultiplyPanels(const Matrix& out, const Matrix& left, const Matrix& right, T alpha, T beta);
+
+}  // namespace opwright::host
