@@ -148,7 +148,7 @@ void ResizeStorage(const c10::Storage& storage, size_t bytes) {
   const OnDevice on_device(storage.device());
   c10::DataPtr data = TheAllocator().allocate(bytes);
   if (const size_t kept = std::min(bytes, storage.nbytes());
-      kept > 0 && storage.data() != nullptr) {
+      kept > 0 && storage.mutable_data() != nullptr) {
     TheAllocator().copy_data(data.get(), storage.data(), kept);
     TheAllocator().recordStream(storage.data_ptr(), ToTorch(CurrentStream(CurrentDevice())));
   }

@@ -29,7 +29,8 @@ void Upload(const at::Tensor& tensor, const at::Tensor& view) {
 
 // The storage's memory, kept alive for a kernel that holds on to its arguments.
 c10::DataPtr Borrow(c10::Storage storage) {
-  void* address = storage.mutable_data();
+  // Most arguments are only read. WriteBack announces the others.
+  void* address = const_cast<void*>(storage.data());
   const auto release = [](void* owner) {
     c10::raw::intrusive_ptr::decref(static_cast<c10::StorageImpl*>(owner));
   };
@@ -70,7 +71,11 @@ void HostMirror::WriteBack(const at::Tensor& tensor) {
   }
   if (view.is_conj() != tensor.is_conj()) impl->_set_conj(view.is_conj());
   if (view.is_neg() != tensor.is_neg()) impl->_set_neg(view.is_neg());
-  if (TheTarget().IsHost()) return;
+  if (TheTarget().IsHost()) {
+    // The memory was written through the view, unseen by whoever has cached its contents.
+    storage.mutable_data();
+    return;
+  }
 
   // The gaps may be other tensors', in use on other streams.
   if (!HasNoGaps(tensor) && !view.is_conj() && !view.is_neg()) {

@@ -159,7 +159,10 @@ bool LaunchKernel(const LaunchRequest& request) {
     }
     const c10::TensorImpl& tensor = *request.operands[i]->unsafeGetTensorImpl();
     if ((tensor.key_set().raw_repr() & kLazyBits.raw_repr()) != 0) return false;
-    const c10::DataPtr& data = tensor.unsafe_storage().data_ptr();
+    // Asking to write is what tells whoever has cached the contents.
+    const c10::Storage& storage = tensor.unsafe_storage();
+    const c10::DataPtr& data =
+        i < request.input_count ? storage.data_ptr() : storage.mutable_data_ptr();
     if (data.device().is_cpu()) {
       numbers |= 1 << i;
     } else if (data.get() != nullptr) {

@@ -7,17 +7,14 @@
 #include "opwright/op_hook.h"
 #include "runtime/allocator.h"
 #include "runtime/backend.h"
+#include "runtime/compiled/bindings.h"
+#include "runtime/compiled/python_values.h"
 #include "runtime/device.h"
 #include "runtime/fallback_count.h"
 #include "runtime/generator.h"
 #include "runtime/host_memory.h"
 #include "runtime/symbolic_meta.h"
 #include "runtime/trace.h"
-
-// Its header would triple this file's compile time.
-namespace torch::jit {
-TORCH_PYTHON_API py::object toPyObject(c10::IValue value);
-}  // namespace torch::jit
 
 namespace opwright::runtime {
 namespace {
@@ -88,6 +85,12 @@ std::vector<at::Tensor> Infer(const std::string& name, const std::vector<at::Ten
   return InferOutputs(*op, std::vector<Argument>(inputs.begin(), inputs.end()));
 }
 
+py::dict ListHostOps() {
+  py::dict names;
+  for (const auto& [op, host_logic] : HostOp::All()) names[op] = host_logic->name();
+  return names;
+}
+
 py::dict DescribePlatform(c10::Device device) {
   const c10::DeviceIndex index = IndexOf(device);
   const metadef::Platform platform = TheTarget().GetPlatform(index);
@@ -108,11 +111,18 @@ PYBIND11_MODULE(opwright_extension, module) {
   module.def("install", wrap_pybind_function(InstallBackend));
   module.def("device_count", [] { return TheTarget().DeviceCount(); });
   module.def("platform", wrap_pybind_function(DescribePlatform));
-  module.def("default_generator",
-             wrap_pybind_function([](c10::Device device) { return DefaultGenerator(device); }));
+  module.def("default_generator", wrap_pybind_function([](c10::Device device) {
+               return DefaultGenerator({kDeviceType, IndexOf(device)});
+             }));
+  module.def("seed_every_device", [](uint64_t seed) {
+    for (c10::DeviceIndex index = 0; index < metadef::kMaxDevices; ++index) {
+      at::Generator(DefaultGenerator({kDeviceType, index})).set_current_seed(seed);
+    }
+  });
   module.def("set_memory_fraction", wrap_pybind_function(SetMemoryFraction));
   module.def("map_host", wrap_pybind_function(MapHost));
   module.def("infer", wrap_pybind_function(Infer));
+  module.def("host_ops", ListHostOps);
   module.def("fallback_totals", FallbackTotals);
   module.def("reset_fallback_totals", ResetFallbackTotals);
   module.def("forbid_fallbacks", ForbidFallbacks);
@@ -120,6 +130,8 @@ PYBIND11_MODULE(opwright_extension, module) {
   module.def("start_trace", StartTrace);
   module.def("stop_trace", StopTraceAsDicts);
   module.def("set_op_hook", PythonHook::Set);
+  py::module_ compiler = module.def_submodule("compiler");
+  compiled::BindCompiler(compiler);
 }
 
 }  // namespace opwright::runtime

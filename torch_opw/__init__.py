@@ -1,9 +1,9 @@
 """The `opw` device. Importing this package makes `"opw"` and `torch.opw` available."""
 
 from opwright.device.backend import register
-from torch_opw import derivatives
+from torch_opw import compiling, derivatives
 
-_backend = register("opw")
+_backend = register("opw", compiling.describe)
 derivatives.register()
 
 explain = _backend.explain

@@ -1,7 +1,11 @@
 """What `explain` returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opwright.compiler.report import Report
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,14 @@ class Step:
 class Explanation:
     result: Any
     steps: tuple[Step, ...]
+    graphs: "tuple[Report, ...]" = ()
+    """The compiled graphs that ran."""
+
+    def write_dot(self, path: str | Path) -> None:
+        """Writes the compiled graphs for Graphviz."""
+        from opwright.compiler.printing import to_dot
+
+        Path(path).write_text(to_dot([report.graph for report in self.graphs]), encoding="utf-8")
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self.steps)) or "no kernel ran"
+        return "\n".join(map(str, (*self.graphs, *self.steps))) or "no kernel ran"

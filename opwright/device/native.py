@@ -1,16 +1,21 @@
 """The interface of a backend's extension module, which runtime/module.cpp defines."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
+
+if TYPE_CHECKING:
+    from opwright.compiler.native import Launcher
 
 BeforeOp = Callable[[str, tuple[Any, ...]], None]
 AfterOp = Callable[[str, tuple[Any, ...], BaseException | None], None]
 
 
 class Native(Protocol):
+    __file__: str
     metadef_version: str
+    compiler: "Launcher"
 
     def install(self) -> None: ...
     def device_count(self) -> int: ...
@@ -19,6 +24,7 @@ class Native(Protocol):
     def set_memory_fraction(self, fraction: float, index: int) -> None: ...
     def map_host(self, tensor: torch.Tensor, device: torch.device) -> torch.Tensor: ...
     def infer(self, op_host: str, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]: ...
+    def host_ops(self) -> dict[str, str]: ...
     def fallback_totals(self) -> dict[str, tuple[int, float]]: ...
     def reset_fallback_totals(self) -> None: ...
     def forbid_fallbacks(self) -> None: ...

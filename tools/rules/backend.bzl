@@ -4,9 +4,18 @@ load("//tools/codegen:codegen.bzl", "opwright_codegen")
 
 _CAST = Label("//ops/math/cast")
 _DEVICE = Label("//opwright/device")
+_FUSED = Label("//ops/fused")
 _LIBRARY = Label("//runtime/library")
-_RUNTIME = Label("//runtime")
+_RUNTIME = Label("//runtime:module")
 _WRAPPER_API = Label("//runtime:wrapper_api")
+
+_ENTRY_POINTS = """\
+[torch.backends]
+{device} = {loader}:load
+
+[torch_dynamo_backends]
+{device} = opwright.device.backend:compile_graph
+"""
 
 def _entry_point_impl(ctx):
     loader = "_torch_%s_autoload" % ctx.attr.device
@@ -16,7 +25,7 @@ def _entry_point_impl(ctx):
         # A module of its own, since the package is still half made when it is what imports torch.
         loader + ".py": "def load():\n    import %s\n" % ctx.attr.package,
         distribution + "/METADATA": "Metadata-Version: 2.1\nName: %s\nVersion: 0\n" % ctx.attr.package,
-        distribution + "/entry_points.txt": "[torch.backends]\n%s = %s:load\n" % (ctx.attr.device, loader),
+        distribution + "/entry_points.txt": _ENTRY_POINTS.format(device = ctx.attr.device, loader = loader),
     }.items():
         files.append(ctx.actions.declare_file(ctx.attr.folder + "/" + path))
         ctx.actions.write(files[-1], text)
@@ -61,7 +70,7 @@ def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast
     )
     native.cc_library(
         name = name + "_ops",
-        deps = [name + "_wrappers", _LIBRARY, cast] + ops,
+        deps = [name + "_wrappers", _FUSED, _LIBRARY, cast] + ops,
         **kwargs
     )
     link_backend(name, device, name + "_ops", target, autoload, **kwargs)
