@@ -10,4 +10,6 @@ namespace opwright::ops {
 int BuildReductionLoops(const metadef::TilingContext& context, bool has_positions,
                         metadef::ReductionTiling& data);
 
+int64_t CountTiles(const metadef::ReductionTiling& data);
+
 }  // namespace opwright::ops

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/math/reduce/op_host/reduction_loops.h"
+#include "ops/math/reduce/op_host/reduction_threads.h"
 
 namespace opwright::ops {
 namespace {
@@ -36,12 +37,6 @@ ReductionSchedule Classify(const ReductionTiling& data, int guide) {
   }
   const int64_t across = kept.strides[guide], along = reduced.strides[guide];
   return across != 0 && (along == 0 || across < along) ? kOuter : kInner;
-}
-
-int64_t CountTiles(const ReductionTiling& data) {
-  int64_t count = CeilDiv(data.kept()[0].extent, data.tile_rows);
-  for (int loop = 1; loop < data.kept_depth; ++loop) count *= data.kept()[loop].extent;
-  return count;
 }
 
 // Cuts each row along the outermost loop that can be cut evenly enough, or else the longest.
@@ -83,8 +78,9 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   if (guide < 0) return Verdict::Decline("more than 32 dimensions remain after merging");
   BringLongLoopFirst(data.loops, data.kept_depth);
   BringLongLoopFirst(data.loops + data.kept_depth, data.reduced_depth);
-  const ReductionSchedule schedule = Classify(data, guide);
-  tiling.key = static_cast<uint64_t>(schedule);
+  data.slice_count = 1;
+  data.sliced_loop = 0;
+  data.slice_extent = data.reduced()[0].extent;
 
   // Accumulators are at least this wide.
   const int element_bytes = std::max(SizeOf(context.compute_type()), 4);
@@ -92,6 +88,17 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   data.local_elements = std::max<int64_t>(
       platform.local_memory_bytes / kStreamingShare / (element_bytes * operands), kShortLoop);
 
+  if (platform.threads_per_core > 1) {
+    tiling.key = static_cast<uint64_t>(CutForThreads(data, guide, platform));
+    data.local_elements = std::max(data.local_elements, data.tile_rows);
+    data.tile_count = CountTiles(data);
+    data.tiles_per_block = 1;
+    tiling.block_count = data.tile_count * data.slice_count;
+    return Verdict::Capable();
+  }
+
+  const ReductionSchedule schedule = Classify(data, guide);
+  tiling.key = static_cast<uint64_t>(schedule);
   const int64_t extent = data.kept()[0].extent;
   const int64_t fitting = data.local_elements / std::max<int64_t>(data.row_length, 1);
   int64_t most_rows = std::clamp<int64_t>(fitting, 1, kMostInnerRows);
@@ -99,14 +106,11 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
     // Rows that have to be rearranged are done so once, if a tile fits in local memory.
     const bool is_dense = data.kept()[0].strides[guide] == 1;
     most_rows = is_dense ? data.local_elements : std::max(fitting, kShortLoop);
-  } else if (data.reduced()[0].strides[guide] > 1) {
+  } else if (data.reduced()[0].strides[guide] > std::max<int64_t>(data.kept()[0].strides[guide], 1)) {
     // Short rows side by side share their cache lines.
     most_rows = std::max(most_rows, kShortLoop);
   }
   data.tile_rows = CeilDiv(extent, CeilDiv(extent, most_rows));
-  data.slice_count = 1;
-  data.sliced_loop = 0;
-  data.slice_extent = data.reduced()[0].extent;
 
   int64_t elements = data.row_length;
   for (int loop = 0; loop < data.kept_depth; ++loop) elements *= data.kept()[loop].extent;
