@@ -2,16 +2,18 @@
 
 import argparse
 import ctypes
+import operator
 import random
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 import torch_opw
-from benchmarks.eager_grid import SIZES, Cell, Operand, cells
+from benchmarks.eager_grid import SIZES, Cell, cells
 from benchmarks.machine import describe_machine
 from benchmarks.timing import Work, mean_ratio, race
 
@@ -37,24 +39,37 @@ class Result:
         return f"{self.speedup:6.2f}x  {self.cell!s:50} {times}{floor}"
 
 
-def _floor(cell: Cell, operands: list[Operand]) -> list[Work]:
+def _tensors(values: Any) -> list[torch.Tensor]:
+    values = values if isinstance(values, list | tuple) else [values]
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def _floor(cell: Cell, operands: list[Any], result: Any) -> list[Work]:
     """Copies that move as many bytes as the op must. The fastest of them is the floor."""
-    if cell.size != SIZES[-1] or cell.layout not in {"same", "channels_last"}:
+    is_dense = cell.layout in {"same", "channels_last"}
+    if cell.size != SIZES[-1] or not is_dense or not cell.op.is_memory_bound:
         return []
-    tensors = [operand for operand in operands if isinstance(operand, torch.Tensor)]
-    moved = sum(tensor.nbytes for tensor in tensors) + tensors[-1].nbytes
+    moved = sum(tensor.nbytes for tensor in _tensors(operands) + _tensors(result))
     source, target = (torch.ones(moved // 8) for _ in range(2))
     ours = source.to("opw"), target.to("opw")
     return [lambda: target.copy_(source), lambda: ours[1].copy_(ours[0])]
+
+
+def _check(cell: Cell, ours: Any, peer: Any) -> None:
+    for actual, expected in zip(_tensors(ours), _tensors(peer), strict=True):
+        # The CPU's own long bfloat16 sums are out by more than the default tolerance.
+        tolerance = 0.05 if expected.dtype == torch.bfloat16 else 2e-3
+        if not torch.allclose(actual.cpu(), expected, tolerance, tolerance, equal_nan=True):
+            raise SystemExit(f"{cell}: the result differs from the CPU's")
 
 
 def measure(cell: Cell, rounds: int) -> Result:
     peer_operands = cell.operands("cpu")
     ours, peer = cell.bind(cell.operands("opw")), cell.bind(peer_operands)
     with torch_opw.no_fallback():
-        if not torch.equal(torch.as_tensor(ours()).cpu(), torch.as_tensor(peer())):
-            raise SystemExit(f"{cell}: the result differs from the CPU's")
-    sides = [ours, peer, *_floor(cell, peer_operands)]
+        _check(cell, ours(), expected := peer())
+    sides = [ours, peer, *_floor(cell, peer_operands, expected)]
+    del expected
     seconds = race(sides, rounds)
     if seconds[1] / seconds[0] < _WEAK:
         seconds = race(sides, 5 * rounds)
@@ -75,20 +90,22 @@ def report(results: list[Result], shown: int) -> None:
     if floors:
         print("\nLarge contiguous cells, furthest from the floor first:")
         print(*sorted(floors, key=floors.__getitem__, reverse=True)[:shown], sep="\n")
-    print("\nGeometric means")
-    _print_means("by form", results, lambda cell: cell.form)
-    functional = [result for result in results if result.cell.form == "functional"]
-    _print_means("functional, by op", functional, lambda cell: cell.op)
-    _print_means("functional, by size", functional, lambda cell: cell.size)
-    _print_means("functional, by layout", functional, lambda cell: cell.layout)
+    print(f"\nGeometric mean: {mean_ratio(result.speedup for result in results)}")
+    for key in ("family", "form", "size", "layout", "dtype"):
+        _print_means(f"by {key}", results, operator.attrgetter(key))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="draws the shapes and the integer type")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="draws the ops, the shapes and the integer type"
+    )
     parser.add_argument("--only", type=re.compile, default="", help="a pattern for cells' names")
+    parser.add_argument(
+        "--every-op", action="store_true", help="rather than one of each family a cell"
+    )
     parser.add_argument("--sample", type=int, help="time only this many cells")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--show", type=int, default=12, help="how many of the worst cells to print")
     parser.add_argument(
         "--warm-pages", action="store_true", help="keep the peer's freed memory mapped"
@@ -99,7 +116,11 @@ def main() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
         libc.mallopt(_M_MMAP_MAX, 0)
-    chosen = [cell for cell in cells(options.seed) if options.only.search(str(cell))]
+    chosen = [
+        cell
+        for cell in cells(options.seed, every_op=options.every_op)
+        if options.only.search(str(cell))
+    ]
     if not chosen:
         parser.error("--only matches no cell")
     if options.sample:

@@ -50,7 +50,8 @@ at::Tensor StandIn(const at::Tensor& tensor, bool is_written) {
 
 // These composites pick a kernel by device type, from a table in which we are not.
 constexpr std::string_view kDeviceBoundComposites[] = {
-    "aten::conj_physical_", "aten::mode.values",
+    "aten::conj_physical_",
+    "aten::mode.values",
 };
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
@@ -72,9 +73,10 @@ void RunRefusedOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     torch::jit::Stack stand_ins = torch::jit::last(*stack, arguments.size()).vec();
     for (size_t i = 0; i < arguments.size(); ++i) {
       c10::IValue& value = stand_ins[i];
-      if (value.isTensor() && value.toTensor().is_privateuseone()) {
-        value = StandIn(value.toTensor(), IsWritten(arguments[i]));
-      }
+      if (!value.isTensor() || !value.toTensor().is_privateuseone()) continue;
+      // The value of a number may be what is wrong.
+      const at::Tensor tensor = value.toTensor();
+      value = tensor.dim() == 0 ? tensor.cpu() : StandIn(tensor, IsWritten(arguments[i]));
     }
     op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stand_ins);
   }

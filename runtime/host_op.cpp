@@ -27,7 +27,8 @@ bool IsPlain(const at::Tensor& tensor, c10::Device device) {
          tensor.device() == device;
 }
 
-bool HasPlainInputs(const Call& call, c10::Device device) {
+bool IsOrdinary(const Call& call) {
+  const c10::Device device(kDeviceType, CurrentDevice());
   bool is_on_device = false;
   for (const at::Tensor* input : call.tensors) {
     if (input == nullptr || !input->defined()) continue;
@@ -35,7 +36,7 @@ bool HasPlainInputs(const Call& call, c10::Device device) {
     if (!IsPlain(*input, is_number ? at::kCPU : device)) return false;
     is_on_device |= !is_number;
   }
-  return is_on_device;
+  return is_on_device && call.context.warning == nullptr;
 }
 
 bool OverlapsItself(const at::Tensor& output) {
@@ -50,40 +51,60 @@ bool MayOverlapInputs(const at::Tensor& output, const Call& call) {
   });
 }
 
-// Whether upstream's meta would lay the output out just so. It has rules of its own for axes of
-// size 1.
-bool IsLayoutCertain(const Call& call) {
-  if (!call.outputs[0].layout.empty()) return std::ranges::count(call.SizesOf(0), 1) == 0;
-  return std::ranges::all_of(call.tensors, [](const at::Tensor* input) {
-    return input == nullptr || !input->defined() || input->is_contiguous();
-  });
+class Hash {
+ public:
+  explicit Hash(uint64_t seed) : state_(seed) {}
+
+  void Add(uint64_t word) {
+    state_ = (state_ ^ word) * 0x9E3779B97F4A7C15;
+    state_ ^= state_ >> 32;
+  }
+  void AddEach(c10::IntArrayRef words) {
+    for (const int64_t word : words) Add(word);
+  }
+  // Contiguous tensors all count as alike.
+  void AddLayout(const at::Tensor& tensor) {
+    if (!tensor.is_contiguous()) AddEach(tensor.strides());
+  }
+
+  uint64_t get() const { return state_ | 1; }
+
+ private:
+  uint64_t state_;
+};
+
+// All that upstream's meta may go by, besides the shapes that inference checks.
+uint64_t SignatureOf(const Call& call, int variant) {
+  Hash hash(0);
+  hash.Add(variant + 1);
+  for (int i = 0; i < call.descs.size(); ++i) {
+    const metadef::TensorDesc& input = call.descs[i];
+    hash.Add(static_cast<uint8_t>(input.dtype) | input.is_number << 8 |
+             (input.shape.rank() == 0) << 9);
+    if (input.has_value) hash.Add(input.bits);
+    if (input.shape.rank() > 0 && variant == kFunctional) hash.AddLayout(*call.tensors[i]);
+  }
+  for (const metadef::Attribute& attribute : call.attributes) {
+    hash.Add(attribute.index());
+    if (const auto* whole = std::get_if<int64_t>(&attribute)) hash.Add(*whole);
+    if (const auto* flag = std::get_if<bool>(&attribute)) hash.Add(*flag);
+    if (const auto* real = std::get_if<double>(&attribute))
+      hash.Add(std::bit_cast<uint64_t>(*real));
+    if (const auto* text = std::get_if<std::string>(&attribute))
+      hash.Add(std::hash<std::string>()(*text));
+    if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute)) hash.AddEach(*list);
+  }
+  for (const metadef::OutputDesc& output : call.outputs)
+    hash.Add(static_cast<uint8_t>(output.dtype));
+  return hash.get();
 }
 
-// All that upstream's meta may base a refusal on, besides the shapes that inference checks.
-uint64_t SignatureOf(const Call& call, int variant) {
-  uint64_t hash = variant + 1;
-  const auto mix = [&](uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15;
-    hash ^= hash >> 32;
-  };
-  for (const metadef::TensorDesc& input : call.descs) {
-    mix(static_cast<uint8_t>(input.dtype) | input.is_number << 8 | (input.shape.rank() == 0) << 9);
-    if (input.has_value) mix(input.bits);
-  }
-  for (const metadef::OutputDesc& output : call.outputs) mix(static_cast<uint8_t>(output.dtype));
-  for (const metadef::Attribute& attribute : call.attributes) {
-    mix(attribute.index());
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
-            for (const int64_t each : value) mix(each);
-          } else {
-            mix(std::hash<T>()(value));
-          }
-        },
-        attribute);
-  }
-  return hash | 1;
+// The arguments, together with what was made for them.
+uint64_t Verdict(uint64_t signature, const at::Tensor& output) {
+  Hash hash(signature);
+  hash.Add(static_cast<uint8_t>(output.scalar_type()) << 1);
+  hash.AddLayout(output);
+  return hash.get();
 }
 
 torch::jit::Stack FallBack(const char* name, Arguments arguments, Outputs outputs) {
@@ -140,18 +161,16 @@ bool HostOp::IsBeyondOwnMeta(const Call& call, bool is_inferred) const {
 }
 
 // Done, if the call may be launched without meta.
-HostOp::Attempt HostOp::Screen(const Call& call, int variant) const {
-  if (call.context.warning != nullptr || !HasPlainInputs(call, {kDeviceType, CurrentDevice()}))
-    return {};
+HostOp::Attempt HostOp::Screen(const Call& call, int variant, const at::Tensor& output) const {
   if (meta_ == Meta::kOwn) return {.is_done = true};
-  const uint64_t signature = SignatureOf(call, variant);
-  const uint64_t known = approved_[signature >> 60].load(std::memory_order_relaxed);
-  return {known == signature, signature, call.outputs[0].dtype};
+  const uint64_t signature = SignatureOf(call, variant), verdict = Verdict(signature, output);
+  return {approved_[verdict >> 58].load(std::memory_order_relaxed) == verdict, signature};
 }
 
 void HostOp::Approve(const Attempt& attempt, const at::Tensor& output) const {
-  if (FromTorch(output.scalar_type()) != attempt.output_type) return;
-  approved_[attempt.signature >> 60].store(attempt.signature, std::memory_order_relaxed);
+  if (attempt.signature == 0) return;
+  const uint64_t verdict = Verdict(attempt.signature, output);
+  approved_[verdict >> 58].store(verdict, std::memory_order_relaxed);
 }
 
 HostOp::Attempt HostOp::TryFunctional(Arguments arguments, at::Tensor* results) const {
@@ -163,16 +182,16 @@ HostOp::Attempt HostOp::TryFunctional(Arguments arguments, at::Tensor* results) 
                            [](const c10::IValue& result) { return result.toTensor(); });
     return {.is_done = true};
   }
-  if (!is_inferred || (meta_ == Meta::kUpstream && !IsLayoutCertain(call))) return {};
-  if (const Attempt attempt = Screen(call, kFunctional); !attempt.is_done) return attempt;
+  if (!is_inferred || !IsOrdinary(call)) return {};
   Tensors outputs;
   for (int i = 0; i < call.outputs.size(); ++i) {
     results[i] = call.Allocate(i, {kDeviceType, CurrentDevice()});
     outputs.push_back(&results[i]);
   }
-  if (call.Launch({outputs.begin(), outputs.end()})) return {.is_done = true};
-  std::fill_n(results, outputs.size(), at::Tensor());
-  return {};
+  Attempt attempt = Screen(call, kFunctional, results[0]);
+  attempt.is_done = attempt.is_done && call.Launch({outputs.begin(), outputs.end()});
+  if (!attempt.is_done) std::fill_n(results, outputs.size(), at::Tensor());
+  return attempt;
 }
 
 HostOp::Attempt HostOp::TryInPlace(Arguments arguments) const {
@@ -199,8 +218,8 @@ HostOp::Attempt HostOp::TryGiven(Arguments arguments, Outputs outputs, bool is_i
     FallBack(is_inplace ? inplace_name_ : out_name_, arguments, is_inplace ? Outputs() : outputs);
     return {.is_done = true};
   }
-  if (!is_inferred || !is_ready) return {};
-  const Attempt attempt = Screen(call, is_inplace ? kInPlace : kOut);
+  if (!is_inferred || !is_ready || !IsOrdinary(call)) return {};
+  const Attempt attempt = Screen(call, is_inplace ? kInPlace : kOut, *outputs[0]);
   return attempt.is_done ? Attempt{call.Launch(outputs)} : attempt;
 }
 

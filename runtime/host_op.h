@@ -24,9 +24,7 @@ class HostOp {
  public:
   struct Attempt {
     bool is_done = false;
-    uint64_t signature =
-        0;  // Of the dtypes and the other arguments, where meta has yet to see them.
-    metadef::DataType output_type = metadef::DataType::kUndefined;
+    uint64_t signature = 0;  // Of the arguments, where meta has yet to approve them.
   };
 
   // The names are qualified, as in "aten::where.self". The in-place one may be null.
@@ -36,9 +34,9 @@ class HostOp {
   // Every group that is bound to host logic, as the functional variant's name and that logic.
   static const std::vector<std::pair<const char*, const metadef::OpDef*>>& All();
 
-  // These three finish a call if meta has nothing to decide: it has approved such dtypes and
-  // arguments before, and any given output is right already. They also finish, on the CPU, what
-  // the host logic's own meta cannot take. Otherwise they do nothing.
+  // These three finish a call if meta has nothing to decide: it has made just such an output for
+  // such arguments before, and any given output is right already. They also finish, on the CPU,
+  // what the host logic's own meta cannot take. Otherwise they do nothing.
   Attempt TryFunctional(Arguments arguments, at::Tensor* results) const;
   Attempt TryInPlace(Arguments arguments) const;
   Attempt TryOut(Arguments arguments, Outputs outputs) const;
@@ -63,7 +61,7 @@ class HostOp {
   c10::ArrayRef<int> Binding() const;
   Attempt TryGiven(Arguments arguments, Outputs outputs, bool is_inplace) const;
   bool IsBeyondOwnMeta(const Call& call, bool is_inferred) const;
-  Attempt Screen(const Call& call, int variant) const;
+  Attempt Screen(const Call& call, int variant, const at::Tensor& output) const;
 
   const metadef::OpDef& def_;
   const Meta meta_;
@@ -72,7 +70,7 @@ class HostOp {
   const char* const out_name_;
   mutable c10::once_flag is_bound_;
   mutable std::vector<int> binding_;
-  mutable std::atomic<uint64_t> approved_[16] = {};
+  mutable std::atomic<uint64_t> approved_[64] = {};
 };
 
 }  // namespace opwright::runtime

@@ -38,11 +38,15 @@ def mul(x: Value, y: Unrounded) -> Value:
 
 @elementwise(NUMBER_TYPES)
 def neg(x: Value) -> Value:
+    if x.dtype.is_narrow_float:
+        return (math.bits_of(x) ^ DType.INT16.lowest).bitcast(x.dtype)
     return -x
 
 
 @elementwise(NUMBER_TYPES)
 def absolute(x: Value) -> Value:
+    if x.dtype.is_narrow_float:
+        return (math.bits_of(x) & DType.INT16.highest).bitcast(x.dtype)
     return abs(x)
 
 
@@ -59,9 +63,9 @@ def copysign(size: Value, sign: Value) -> Value:
     return math.copysign(size, sign)
 
 
-@elementwise(NUMBER_TYPES)
+@elementwise(NUMBER_TYPES, special={"value": [1]})
 def addcmul(x: Value, a: Value, b: Value, value: Scalar) -> Value:
-    return x + value * a * b
+    return _add_scaled(x, a if value.known == 1 else value * a, b)
 
 
 @elementwise(FLOAT_TYPES)

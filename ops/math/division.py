@@ -1,5 +1,6 @@
 """Quotients and remainders."""
 
+from math import inf
 from typing import Literal
 
 from opwright.ir import (
@@ -16,7 +17,7 @@ from opwright.ir import (
 
 
 def _truncated_remainder(x: Value, y: Value) -> Value:
-    return math.call("fmod", x, y) if x.is_float else x - quotient(x, y) * y
+    return math.fmod(x, y) if x.is_float else x - quotient(x, y) * y
 
 
 def _overshoots(remainder: Value, y: Value) -> Value:
@@ -35,7 +36,8 @@ def _floor_divide(x: Value, y: Value) -> Value:
     whole = math.floor(near)
     whole = where(near - whole > 0.5, whole + 1, whole)
     plain = x / y
-    return where(y.equals(0), plain, where(near.equals(0), math.copysign(near, plain), whole))
+    whole = where(near.equals(0), math.copysign(near, plain), whole)
+    return where(y.equals(0) | abs(plain).equals(inf) & (abs(x) < inf), plain, whole)
 
 
 @elementwise(FLOAT_TYPES, Promotion.TO_FLOAT)

@@ -60,7 +60,8 @@ def lgamma(x: Value) -> Value:
 
 @_of_floats
 def xlogy(x: Value, y: Value) -> Value:
-    return where(x.equals(0) & ~math.is_nan(y), 0, x * math.log(y))
+    # The CPU rounds the logarithm.
+    return where(x.equals(0) & ~math.is_nan(y), 0, x * math.log(y).to(y.dtype))
 
 
 def _gap(x: Value, y: Value) -> Value:

@@ -1,6 +1,6 @@
 """Circular and hyperbolic functions, and their inverses."""
 
-from math import pi
+from math import log, nan, pi
 
 from opwright.ir import FLOAT_TYPES, Promotion, Value, elementwise, math, where
 
@@ -9,12 +9,12 @@ _of_floats = elementwise(FLOAT_TYPES, Promotion.TO_FLOAT)
 
 @_of_floats
 def sin(x: Value) -> Value:
-    return math.call("sin", x)
+    return math.sin(x)
 
 
 @_of_floats
 def cos(x: Value) -> Value:
-    return math.call("cos", x)
+    return math.cos(x)
 
 
 @_of_floats
@@ -47,19 +47,30 @@ def cosh(x: Value) -> Value:
     return math.call("cosh", x)
 
 
+def _log_of_sum(x: Value, sum_less_one: Value) -> Value:
+    """log(x + sqrt(x^2 +- 1)). Long before the square overflows, that is log(2x)."""
+    is_large = x > 1e9
+    result = math.log1p(where(is_large, x - 1, sum_less_one))
+    return where(is_large, result + log(2), result)
+
+
 @_of_floats
 def asinh(x: Value) -> Value:
-    return math.call("asinh", x)
+    size = abs(x)
+    square = size * size
+    return math.copysign(_log_of_sum(size, size + square / (1 + math.sqrt(1 + square))), x)
 
 
 @_of_floats
 def acosh(x: Value) -> Value:
-    return math.call("acosh", x)
+    excess = x - 1
+    return where(x < 1, nan, _log_of_sum(x, excess + math.sqrt(excess * (excess + 2))))
 
 
 @_of_floats
 def atanh(x: Value) -> Value:
-    return math.call("atanh", x)
+    size = abs(x)
+    return math.copysign(0.5 * math.log1p(2 * size / (1 - size)), x)
 
 
 @_of_floats
@@ -75,4 +86,4 @@ def atan2(y: Value, x: Value) -> Value:
 @_of_floats
 def sinc(x: Value) -> Value:
     angle = x * pi
-    return where(x.equals(0), 1, math.call("sin", angle) / angle)
+    return where(x.equals(0), 1, math.sin(angle) / angle)

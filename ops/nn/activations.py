@@ -60,10 +60,10 @@ def tanh_backward(grad: Value, result: Value) -> Value:
 @elementwise(FLOAT_TYPES)
 def logit_backward(grad: Value, x: Value, eps: Scalar | None) -> Value:
     scaled = grad / (x * (1 - x))
-    unclamped = where((x >= 0) & (x <= 1), scaled, nan)
+    unclamped = where((x < 0) | (x > 1), nan, scaled)
     if eps is None:
         return unclamped
-    return where(eps < 0, unclamped, where((x >= eps) & (x <= 1 - eps), scaled, 0))
+    return where(eps < 0, unclamped, where((x < eps) | (x > 1 - eps), 0, scaled))
 
 
 @elementwise(FLOAT_TYPES)

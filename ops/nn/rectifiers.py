@@ -2,6 +2,9 @@
 
 from opwright.ir import FLOAT_TYPES, NUMBER_TYPES, Ignored, Scalar, Value, elementwise, math, where
 
+# The CPU uses float32's in every dtype.
+_SIXTH = 0.1666666716337204
+
 
 @elementwise(NUMBER_TYPES)
 def relu(x: Value) -> Value:
@@ -50,4 +53,4 @@ def hardsigmoid(x: Value) -> Value:
 
 @elementwise(FLOAT_TYPES)
 def hardsigmoid_backward(grad: Value, x: Value) -> Value:
-    return where(abs(x) < 3, grad * (1 / 6), 0)
+    return where(abs(x) < 3, grad * _SIXTH, 0)

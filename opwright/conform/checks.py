@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from opwright.conform import database, tensors
+from opwright.conform import database, exact, tensors
 from opwright.conform.compare import Comparison, MismatchError, Outcome
 from opwright.conform.cursor import Cursor
 from opwright.conform.database import Sample
@@ -89,7 +89,9 @@ class CaseRunner:
                 detail = f"making the error inputs raised {describe(error)}"
                 return Result(self._case, check, Status.WRONG, detail)
         chosen = [(i, s) for i, s in enumerate(samples) if self._options.sample in (None, i)]
-        result = _CheckRunner(self._case, check, self._device, self._cursor).run(chosen)
+        result = _CheckRunner(
+            self._case, check, self._device, self._cursor, self._options.allow_exact
+        ).run(chosen)
         return replace(result, seconds=time.monotonic() - start)
 
     def _generate(self, requires_grad: bool) -> list[Sample]:
@@ -102,9 +104,12 @@ class CaseRunner:
 
 
 class _CheckRunner:
-    def __init__(self, case: Case, check: Check, device: Device, cursor: Cursor) -> None:
+    def __init__(
+        self, case: Case, check: Check, device: Device, cursor: Cursor, allows_exact: bool
+    ) -> None:
         self._case = case
         self._check = check
+        self._allows_exact = allows_exact
         self._device = device
         self._cursor = cursor
         self._entry = database.ENTRIES[case.op]
@@ -222,14 +227,35 @@ class _CheckRunner:
         device = self._device.torch_device
         actual = self._run_on_device(trial)
         comparison = Comparison(device, self._tolerance, values=has_fixed_values)
-        comparison.outcomes(actual, expected)
+        self._judge(
+            lambda: comparison.outcomes(actual, expected),
+            lambda: exact.give_way(expected.output, actual.output, _in_float64(trial).output),
+        )
         if self._check is Check.GRAD:
             comparison = Comparison(device, self._tolerance, values=has_fixed_values)
-            roots = _roots(trial, actual)
             with self._device.recording(self._backward_fallbacks):
-                gradients = _gradients(actual, roots, cotangents, device)
-            comparison.outputs("gradient", gradients, expected_gradients)
+                gradients = _gradients(actual, _roots(trial, actual), cotangents, device)
+
+            def give_way() -> None:
+                wide = _in_float64(trial)
+                right = _gradients(wide, _roots(trial, wide), exact.in_float64(cotangents), _CPU)
+                exact.give_way(expected_gradients, gradients, right)
+
+            self._judge(
+                lambda: comparison.outputs("gradient", gradients, expected_gradients), give_way
+            )
         return comparison.compared_values
+
+    def _judge(self, compare: Callable[[], None], give_way: Callable[[], None]) -> None:
+        try:
+            compare()
+        except MismatchError:
+            if not self._allows_exact:
+                raise
+            # If the CPU cannot make the call in float64, the mismatch stands.
+            with contextlib.suppress(RuntimeError):
+                give_way()
+            compare()
 
     def _run_on_device(self, trial: Trial) -> Outcome:
         replica = Replica(self._device.torch_device)
@@ -255,6 +281,13 @@ class _CheckRunner:
             got = "nothing" if error is None else describe(error)
             raise MismatchError(f"raised {got}; expected {' or '.join(map(str, errors))}")
         return 1
+
+
+def _in_float64(trial: Trial) -> Outcome:
+    args, kwargs = exact.in_float64((trial.sample.args, trial.sample.kwargs))
+    replica = Replica(_CPU)
+    wide = replace(trial, sample=replace(trial.sample, args=args, kwargs=kwargs))
+    return Outcome(wide.copy_to(replica)(), replica)
 
 
 def _error_of(call: Callable[[], object]) -> Exception | None:

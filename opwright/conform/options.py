@@ -23,6 +23,7 @@ class Options:
     checks: list[Check]
     sample: int | None
     thorough: bool
+    allow_exact: bool
     shard: tuple[int, int]
     no_fallback: bool
     known_failures: Path | None
@@ -42,6 +43,8 @@ class Options:
             words += ["--sample", str(result.sample)]
         if self.thorough:
             words.append("--thorough")
+        if self.allow_exact:
+            words.append("--allow-exact")
         if self.no_fallback:
             words.append("--no-fallback")
         if self.timeout != _DEFAULT_TIMEOUT:
@@ -109,6 +112,7 @@ def parse(argv: list[str]) -> Options:
 
     add = parser.add_argument_group("how to run").add_argument
     add("--no-fallback", action="store_true", help="an op that falls back to the CPU fails")
+    add("--allow-exact", action="store_true", help="a value may be nearer float64's than the CPU's")
     add("--known-failures", type=Path, metavar="FILE", help="failures to expect, with reasons")
     add(
         "--jobs",

@@ -160,9 +160,9 @@ class Lowering:
             suffix = f"{f'v{self.lanes}' if self.lanes > 1 else ''}f{8 * value.dtype.size}"
             return call(self.builder, f"{_INTRINSICS[primitive]}.{suffix}", result_type, operands)
         if primitive is Primitive.LIBRARY:
-            if self.math_library is None:
-                raise NoLoweringError(f"the target has no {value.function}")
-            return self.math_library(self.builder, value.function, operands)
+            return self._call_library(value.function, operands)
+        if primitive is Primitive.RARELY_LIBRARY:
+            return self._rarely_call_library(value.function, *operands)
         if primitive is Primitive.QUOTIENT:
             return self._quotient(value.dtype, *operands)
         if primitive is Primitive.POWER:
@@ -177,6 +177,24 @@ class Lowering:
         if primitive in _COMPARISONS:
             return getattr(self.builder, _COMPARISONS[primitive][kind])(primitive.symbol, *operands)
         return getattr(self.builder, _BINARY[primitive][kind])(*operands)
+
+    def _call_library(self, function: str, operands: list[llvm.Value]) -> llvm.Value:
+        if self.math_library is None:
+            raise NoLoweringError(f"the target has no {function}")
+        return self.math_library(self.builder, function, operands)
+
+    def _rarely_call_library(
+        self, function: str, is_needed: llvm.Value, otherwise: llvm.Value, *operands: llvm.Value
+    ) -> llvm.Value:
+        builder, before = self.builder, self.builder.block
+        with builder.if_then(self._any(is_needed), likely=False):
+            mended = builder.select(
+                is_needed, self._call_library(function, list(operands)), otherwise
+            )
+            mending = builder.block
+        (result,) = phis(builder, [otherwise], before)
+        result.add_incoming(mended, mending)
+        return result
 
     def _quotient(self, dtype: DType, a: llvm.Value, b: llvm.Value) -> llvm.Value:
         builder = self.builder

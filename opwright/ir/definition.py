@@ -128,6 +128,9 @@ class Definition:
         return tuple(r.to(role.dtype(compute_type)) for r, role in zip(results, roles, strict=True))
 
     def variants(self) -> Iterator[Variant]:
+        if not any(self._can_reach(mode, dtype) for mode in self.modes for dtype in self.dtypes):
+            with self._blaming():
+                raise DefinitionError("none of its dtypes can be the compute type")
         for index, mode in enumerate(self.modes):
             operands = [p for p in self.inputs if p.name not in mode.fixed]
             for compute_type in filter(lambda dtype: self._can_reach(mode, dtype), self.dtypes):

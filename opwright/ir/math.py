@@ -7,7 +7,7 @@ from opwright.ir.dtypes import DType, Kind
 from opwright.ir.value import DefinitionError, Number, Primitive, Value, apply, constant, where
 
 LIBRARY_FUNCTIONS = {
-    **dict.fromkeys(("acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh"), 1),
+    **dict.fromkeys(("acos", "asin", "atan", "cos", "cosh"), 1),
     **dict.fromkeys(("sin", "sinh", "tan", "tanh", "erf", "erfc", "lgamma", "exp2", "expm1"), 1),
     **dict.fromkeys(("log", "log10", "log1p", "log2"), 1),
     **dict.fromkeys(("atan2", "fmod", "hypot", "pow"), 2),
@@ -113,9 +113,40 @@ def erf(x: Value) -> Value:
     return polynomials.erf(x.widened()) if _is_single(x) else call("erf", x)
 
 
+def sin(x: Value) -> Value:
+    return _of_angle("sin", x.widened())
+
+
+def cos(x: Value) -> Value:
+    return _of_angle("cos", x.widened())
+
+
+def fmod(x: Value, y: Value) -> Value:
+    if not _is_single(x):
+        return call("fmod", x, y)
+    # In float64, every step is exact while the quotient has at most 29 bits.
+    a, b = x.to(DType.FLOAT64), y.to(DType.FLOAT64)
+    whole = trunc(a / b)
+    is_easy = (abs(whole) < 2**29) & (abs(b) < math.inf)
+    left = _call_where(~is_easy, a - whole * b, "fmod", a, b)
+    return copysign(left.to(DType.FLOAT32), x)
+
+
 def sigmoid(x: Value) -> Value:
     """In float32, within 4 ULP where the result is not denormal."""
     return 1 / (1 + exp(-x))
+
+
+def _of_angle(function: str, x: Value) -> Value:
+    if not _is_single(x):
+        return call(function, x)
+    near = getattr(polynomials, function)(x)
+    return _call_where(abs(x) > polynomials.LARGEST_ANGLE, near, function, x)
+
+
+def _call_where(is_needed: Value, otherwise: Value, function: str, *arguments: Value) -> Value:
+    operands = (is_needed, otherwise, *arguments)
+    return Value(Primitive.RARELY_LIBRARY, otherwise.dtype, operands, function=function)
 
 
 def _is_single(x: Value) -> bool:

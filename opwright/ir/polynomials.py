@@ -41,6 +41,12 @@ _ERF_LIMIT = 3.92
 _ERF_ABOVE = (1.1283791, 0.19040689, 0.052748784, 0.0037656368, 0.00028488346, 2.0500877e-06)
 _ERF_BELOW = (1.0, 0.50207645, 0.11410929, 0.014969257, 0.0011625409, 3.8091755e-05)
 
+# (sin(r) - r) / r^3 in powers of r^2, for |r| <= pi / 2.
+_SINE_SERIES = (-0.1666666, 0.008333065, -0.00019809505, 2.6055516e-06)
+# All but the last have 13 bits, so their products with a count of half turns are exact.
+_PI_PARTS = (3.1416015625, -8.909031748771667e-06, 1.2153122952440754e-10, 1.0780605906948477e-14)
+LARGEST_ANGLE = 3000
+
 # ln 2 in two parts. The first is so short that its product with any exponent is exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = -2.1219444005469058e-4
@@ -103,6 +109,27 @@ def log1p(x: Value) -> Value:
     rounded = x + 1
     lost = (x - (rounded - 1)) / rounded
     return where(rounded.equals(1), x, log(rounded) + where(abs(lost) < 1, lost, 0))
+
+
+def sin(x: Value) -> Value:
+    """Within 3 ULP, up to LARGEST_ANGLE."""
+    return where(x.equals(0), x, _sine(x, half_turns_ahead=0))
+
+
+def cos(x: Value) -> Value:
+    """Within 3 ULP, up to LARGEST_ANGLE."""
+    return _sine(x, half_turns_ahead=0.5)
+
+
+def _sine(x: Value, half_turns_ahead: float) -> Value:
+    """sin(x + half_turns_ahead * pi)."""
+    shifted = multiply_add(x, 1 / math.pi, half_turns_ahead) + _FLOAT32.shifter
+    half_turns, r = shifted - _FLOAT32.shifter - half_turns_ahead, x
+    for part in _PI_PARTS:
+        r = multiply_add(half_turns, -part, r)
+    r = (r.bitcast(DType.INT32) ^ shifted.bitcast(DType.INT32) << 31).bitcast(DType.FLOAT32)
+    square = r * r
+    return multiply_add(square * r, _horner(square, _SINE_SERIES), r)
 
 
 def _horner(x: Value, coefficients: Sequence[float]) -> Value:

@@ -36,6 +36,7 @@ class Primitive(enum.Enum):
     Integers wrap, and a shift's count is taken modulo the width. On bool, ADD is `or` and MULTIPLY
     is `and`. A comparison with NaN is false, except NOT_EQUAL. MULTIPLY_ADD rounds once or twice,
     as the hardware prefers. QUOTIENT truncates, and a zero divisor makes the call raise.
+    RARELY_LIBRARY takes a condition, the result where that is false, and then LIBRARY's operands.
     """
 
     INPUT = "input", _ANY
@@ -66,6 +67,7 @@ class Primitive(enum.Enum):
     TRUNC = "trunc", _FLOATS
     ROUND = "round", _FLOATS
     LIBRARY = "a math function", _FLOATS
+    RARELY_LIBRARY = "a rare math function", _FLOATS
     ROW_SUM = "row_sum", _NUMBERS
     ROW_PRODUCT = "row_product", _NUMBERS
     ROW_MAX = "row_max", _NUMBERS

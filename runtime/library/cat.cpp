@@ -1,6 +1,7 @@
 #include <ATen/WrapDimUtils.h>
 #include <ATen/core/IListRef.h>
 
+#include "runtime/alias.h"
 #include "runtime/copy.h"
 
 namespace opwright::library {
@@ -10,7 +11,7 @@ at::Tensor& cat_out(const at::ITensorListRef& tensors, int64_t dim, at::Tensor& 
   const int64_t axis = at::maybe_wrap_dim(dim, out.dim());
   // One window that slides along `out`: a new view for each input would cost as much as a small
   // copy.
-  at::Tensor window = out.as_strided(out.sizes(), out.strides());
+  at::Tensor window = runtime::AliasOn(out.storage(), out);
   int64_t offset = out.storage_offset();
   for (const at::Tensor& tensor : tensors) {
     if (tensor.numel() == 0) continue;

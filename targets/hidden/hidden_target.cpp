@@ -121,7 +121,7 @@ class HiddenTarget final : public Target {
                           tiling = *call.tiling, workspace] {
       const KernelCall call = {kernel, operands, inputs, &tiling, workspace};
       const auto& code = *static_cast<const host::HostKernel*>(kernel->handle);
-      for (int64_t phase = 0; phase < code.PhaseCount(call); ++phase) {
+      for (int64_t phase = 0, count = code.PhaseCount(call); phase < count; ++phase) {
         // Backwards, since nothing may depend on the blocks' order.
         for (int64_t block = tiling.block_count - 1; block >= 0; --block) {
           code.run_block(call, phase * tiling.block_count + block);

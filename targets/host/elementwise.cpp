@@ -151,6 +151,16 @@ class Stager {
 
 }  // namespace
 
+int64_t opwright_count_copy_phases(const KernelCall& call) {
+  const Operand &from = call.operands[0], &to = call.operands[1];
+  if (from.address != to.address || from.dtype != to.dtype ||
+      from.dtype != call.kernel->operand_types[0])
+    return 1;
+  const LoopNest& nest = call.tiling->As<BroadcastTiling>().nest;
+  return std::any_of(nest.loops, nest.loops + nest.depth,
+                     [](const LoopNest::Loop& loop) { return loop.strides[0] != loop.strides[1]; });
+}
+
 void opwright_run_elementwise_block(const KernelCall& call, int64_t block) {
   const Job job(call);
   bool is_direct = true;

@@ -13,7 +13,12 @@ struct ElementwiseKernel : HostKernel {
 };
 
 // Exported, for kernels that are compiled at run time.
-extern "C" [[gnu::visibility("default")]] void opwright_run_elementwise_block(
-    const metadef::KernelCall& call, int64_t block);
+extern "C" {
+[[gnu::visibility("default")]] void opwright_run_elementwise_block(const metadef::KernelCall& call,
+                                                                   int64_t block);
+// For a kernel whose result is its input, as an integer's floor is: in place, there is nothing to
+// do.
+[[gnu::visibility("default")]] int64_t opwright_count_copy_phases(const metadef::KernelCall& call);
+}
 
 }  // namespace opwright::host

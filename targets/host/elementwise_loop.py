@@ -4,16 +4,12 @@ from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, advance, for_range
 from opwright.ir import Graph
-from targets.host.loop_frame import LoopFrame, Plane
+from targets.host.loop_frame import UNROLL, LoopFrame, Plane
 from targets.host.machine import InstructionSet
 from targets.host.paired_bfloat16 import pair_up
 
 # Rows this long are stored aligned, which streaming relies on.
 _ALIGNED_ROW_BYTES = 384
-# How many registers the widest value of one step fills.
-UNROLL = 4
-# A longer body has enough to overlap by itself, and would only spill.
-_LONGEST_UNROLLED = 48
 
 
 def emit_elementwise_loop(
@@ -28,10 +24,7 @@ def emit_elementwise_loop(
 class _Loop:
     def __init__(self, frame: LoopFrame, unroll: int) -> None:
         self.frame, self.builder = frame, frame.builder
-        if frame.calls_functions:
-            unroll = min(unroll, 1)
-        elif len(frame.body.steps) > _LONGEST_UNROLLED:
-            unroll = min(unroll, 2)
+        unroll = min(unroll, frame.unroll)
         vector_bytes, self.output_bytes = frame.isa.vector_bytes, frame.outputs[0].dtype.size
         # One register of output for the ends of a row, and several for its middle.
         self.wide = max(1, min(vector_bytes, unroll * vector_bytes // frame.widest))

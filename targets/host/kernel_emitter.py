@@ -15,7 +15,8 @@ from opwright.emit.control_flow import INDEX, POINTER
 from opwright.emit.lowering import NoLoweringError
 from opwright.emit.stages import Stage, StageKind, plan_stages
 from opwright.ir import DType, Graph, Primitive, Scope, Value, rows
-from targets.host.elementwise_loop import UNROLL, emit_elementwise_loop
+from targets.host.elementwise_loop import emit_elementwise_loop
+from targets.host.loop_frame import UNROLL
 from targets.host.machine import INSTRUCTION_SETS, InstructionSet, symbol
 from targets.host.reduction_loop import emit_reduction_loop, is_compensated
 
@@ -47,7 +48,11 @@ class KernelEmitter:
     def add_elementwise(self, name: str, graph: Graph) -> None:
         """Defines the handle `name`, for the broadcast template's tiling."""
         run = self._external("opwright_run_elementwise_block")
-        self._define(name, _struct(run, _NULL, *self._map_loops(name, graph)))
+        is_copy = (
+            len(graph.inputs) == len(graph.outputs) == 1 and graph.inputs[0] is graph.outputs[0]
+        )
+        phases = self._external("opwright_count_copy_phases") if is_copy else _NULL
+        self._define(name, _struct(run, phases, *self._map_loops(name, graph)))
 
     def add_row_program(self, name: str, graph: Graph) -> None:
         """Defines the handle `name`, for the reduction templates' tiling."""
@@ -161,7 +166,9 @@ class _Layout:
 
     def accumulators(self, reduction: Value, merge: llvm.Constant) -> list[llvm.Constant]:
         where, slot = self._places[reduction]
-        total = _place(where, slot, reduction.dtype, _bits(rows.identity(reduction)), merge)
+        total = _place(
+            where, slot, reduction.dtype, _repeated_bits(rows.identity(reduction)), merge
+        )
         return [total, _place(where, slot + 1, reduction.dtype)][: 1 + is_compensated(reduction)]
 
 
@@ -171,11 +178,13 @@ def _place(
     return _struct(*map(INDEX, (where.value, index, dtype.size, identity)), merge)
 
 
-def _bits(constant: Value) -> int:
-    if not constant.is_float:
-        return int(constant.constant)
-    packed = struct.pack("<f" if constant.dtype is DType.FLOAT32 else "<d", constant.constant)
-    return int.from_bytes(packed, "little")
+def _repeated_bits(constant: Value) -> int:
+    size = constant.dtype.size
+    if constant.is_float:
+        packed = struct.pack("<f" if size == 4 else "<d", constant.constant)
+    else:
+        packed = (int(constant.constant) % (1 << 8 * size)).to_bytes(size, "little")
+    return int.from_bytes(packed * (8 // size), "little", signed=True)
 
 
 def _struct(*fields: llvm.Constant) -> llvm.Constant:

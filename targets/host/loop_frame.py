@@ -17,6 +17,10 @@ from targets.host.machine import InstructionSet, define_function
 from targets.host.sleef import call_sleef
 
 _CACHE_LINE = 64
+# How many registers the widest value of one step fills.
+UNROLL = 4
+# A body that costs more has enough to overlap by itself, and would only spill.
+_COSTLIEST_UNROLLED = 64
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,11 @@ class LoopFrame:
         return max(value.dtype.size for value in (*values, *self.body.outputs))
 
     @property
-    def calls_functions(self) -> bool:
-        """If so, all registers are spilled at each call, and unrolling gains nothing."""
-        return any(step.primitive is Primitive.LIBRARY for step in self.body.steps)
+    def unroll(self) -> int:
+        # Every register is spilled at a call, so unrolling would gain nothing.
+        if any(step.primitive is Primitive.LIBRARY for step in self.body.steps):
+            return 1
+        return UNROLL if self.body.cost <= _COSTLIEST_UNROLLED else UNROLL // 2
 
     def lowering(self, lanes: int) -> Lowering:
         library = functools.partial(call_sleef, self.isa)

@@ -32,7 +32,7 @@ def pair_up(graph: Graph) -> Graph | None:
     # On x86 a NaN is an input's or the default one, and neither has low bits to carry into the
     # exponent. One that comes from elsewhere may.
     has_odd_nans = len(varying) < len(graph.inputs) or any(
-        step.primitive in (Primitive.BITCAST, Primitive.LIBRARY) for step in graph.steps
+        step.primitive is Primitive.BITCAST or step.function for step in graph.steps
     )
 
     def results(half: Callable[[Value], Value]) -> list[Value]:

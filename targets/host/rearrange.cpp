@@ -14,20 +14,15 @@ namespace opwright::host {
 using TransposeLoop = void(std::byte* to, int64_t to_row_bytes, const std::byte* from,
                            int64_t from_column_bytes, int64_t rows, int64_t columns);
 
-extern "C" TransposeLoop opwright_transpose1_baseline, opwright_transpose1_avx2,
-    opwright_transpose1_avx512, opwright_transpose2_baseline, opwright_transpose2_avx2,
-    opwright_transpose2_avx512, opwright_transpose4_baseline, opwright_transpose4_avx2,
-    opwright_transpose4_avx512, opwright_transpose8_baseline, opwright_transpose8_avx2,
-    opwright_transpose8_avx512;
+// to[i] = from[i * step], for more than a vector of elements.
+using GatherLoop = void(std::byte* to, const std::byte* from, int64_t count);
+constexpr int kLongestStep = 7;
+
+// By the logarithm of the element's size, and then for a gather by its step, from 2.
+extern "C" TransposeLoop* const opwright_transposes[4][kIsaCount];
+extern "C" GatherLoop* const opwright_gathers[4][kIsaCount][kLongestStep - 1];
 
 namespace {
-
-constexpr TransposeLoop* kTransposes[][kIsaCount] = {
-    {opwright_transpose1_baseline, opwright_transpose1_avx2, opwright_transpose1_avx512},
-    {opwright_transpose2_baseline, opwright_transpose2_avx2, opwright_transpose2_avx512},
-    {opwright_transpose4_baseline, opwright_transpose4_avx2, opwright_transpose4_avx512},
-    {opwright_transpose8_baseline, opwright_transpose8_avx2, opwright_transpose8_avx512},
-};
 
 template <int kValue>
 using Constant = std::integral_constant<int, kValue>;
@@ -56,26 +51,40 @@ template <class Word>
 class Rearranger {
  public:
   static void Run(Grid to, Grid from, int64_t rows, int64_t columns) {
-    if (to.column_stride != 1) return CopyElements(to, from, rows, columns);
+    if (to.column_stride != 1) {
+      if (to.row_stride == 1 && rows * kSize >= 16)
+        return Run(Transposed(to), Transposed(from), columns, rows);
+      return CopyElements(to, from, rows, columns);
+    }
     if (from.row_stride == 0 && to.row_stride == columns && rows > 1) {
       return RepeatRow(to, from, rows, columns);
     }
     if (from.column_stride == 0) return SpreadRows(to, from, rows, columns);
     if (from.column_stride == 1) return CopyRows(to, from, rows, columns);
     if (from.row_stride == 1 && rows * kSize >= 16 && columns * kSize >= 16) {
-      int isa = ActiveIsa();
-      while (VectorBytes(static_cast<Isa>(isa)) > columns * kSize) --isa;
-      return kTransposes[std::countr_zero(sizeof(Word))][isa](
+      return opwright_transposes[kLogSize][WidestIsaWithin(columns)](
           to.data, to.row_stride * kSize, from.data, from.column_stride * kSize, rows, columns);
     }
-    if (from.column_stride == 2 && columns >= 16) return CopyEveryOther(to, from, rows, columns);
-    CopyElements(to, from, rows, columns);
+    if (from.column_stride > kLongestStep || columns * kSize <= 16)
+      return CopyElements(to, from, rows, columns);
+    GatherLoop* gather =
+        opwright_gathers[kLogSize][WidestIsaWithin(columns - 1)][from.column_stride - 2];
+    for (int64_t row = 0; row < rows; ++row) gather(Row(to, row), Row(from, row), columns);
   }
 
  private:
   static constexpr int64_t kSize = sizeof(Word);
+  static constexpr int kLogSize = std::countr_zero(sizeof(Word));
   // Tensors may alias any type and, over a foreign buffer, lack alignment.
   using Element [[gnu::may_alias, gnu::aligned(1)]] = Word;
+
+  static int WidestIsaWithin(int64_t elements) {
+    int isa = ActiveIsa();
+    while (VectorBytes(static_cast<Isa>(isa)) > elements * kSize) --isa;
+    return isa;
+  }
+
+  static Grid Transposed(Grid grid) { return {grid.data, grid.column_stride, grid.row_stride}; }
 
   static std::byte* Row(Grid grid, int64_t row) {
     return grid.data + row * grid.row_stride * kSize;
@@ -111,20 +120,10 @@ class Rearranger {
     });
   }
 
-  // The commonest step. As a constant, it lets the compiler load whole vectors.
-  static void CopyEveryOther(Grid to, Grid from, int64_t rows, int64_t columns) {
-    for (int64_t row = 0; row < rows; ++row) {
-      Element* __restrict target = reinterpret_cast<Element*>(Row(to, row));
-      const Element* __restrict source = reinterpret_cast<const Element*>(Row(from, row));
-      for (int64_t column = 0; column < columns; ++column) target[column] = source[2 * column];
-    }
-  }
-
   static void CopyElements(Grid to, Grid from, int64_t rows, int64_t columns) {
     if (columns < 8 && rows > columns) {  // The long loop goes inside.
       std::swap(rows, columns);
-      std::swap(to.row_stride, to.column_stride);
-      std::swap(from.row_stride, from.column_stride);
+      to = Transposed(to), from = Transposed(from);
     }
     for (int64_t row = 0; row < rows; ++row) {
       Element* target = reinterpret_cast<Element*>(Row(to, row));

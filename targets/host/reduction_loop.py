@@ -18,11 +18,9 @@ from opwright.ir import Graph, Primitive, Value, rows, where
 from targets.host.loop_frame import LoopFrame, Plane
 from targets.host.machine import InstructionSet
 
-_UNROLL = 4
-_LONGEST_UNROLLED = 48
 # How many values one lane reduces in a run: along a row, and down a column. The second is also how
 # many streams of memory are read at once.
-_RUN_ALONG = 32
+_RUN_ALONG = 16
 _RUN_DOWN = 8
 
 Values = Sequence[llvm.Value]
@@ -62,9 +60,7 @@ class _Reducer:
         self.accumulators = frame.outputs[:accumulator_count]
         self.kept = frame.outputs[accumulator_count:]
         self.narrow = frame.isa.vector_bytes // max(r.dtype.size for r in reductions)
-        is_long = len(frame.body.steps) > _LONGEST_UNROLLED
-        unroll = 1 if frame.calls_functions else 2 if is_long or len(reductions) > 2 else _UNROLL
-        self.wide = self.narrow * unroll
+        self.wide = self.narrow * min(frame.unroll, 4 if len(reductions) <= 2 else 2)
 
     def emit(self) -> None:
         is_long = self.builder.icmp_signed(">=", self.frame.columns, INDEX(self.narrow))

@@ -129,13 +129,10 @@ class Block {
       return RunPerRow(stage);
     for (const Place& place : OutputsOf(stage)) {
       if (place.where != Place::kSlot) continue;
-      if (place.identity == 0) {
-        std::memset(Slot(place.index), 0, tile_rows_ * place.bytes);
-      } else {
-        const Grid identity = {reinterpret_cast<std::byte*>(const_cast<int64_t*>(&place.identity)),
-                               0, 0};
-        Rearrange({Slot(place.index), tile_rows_, 1}, identity, 1, tile_rows_, place.bytes);
-      }
+      // A slot is whole cache lines.
+      const uint64_t word = place.identity;
+      std::fill_n(reinterpret_cast<uint64_t*>(Slot(place.index)),
+                  (tile_rows_ * place.bytes + 7) / 8, word);
     }
     Origin origin = corner_;
     Sweep(stage, tiling_.reduced_depth - 1, origin);

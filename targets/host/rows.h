@@ -21,7 +21,7 @@ struct Place {
   Where where;
   int64_t index;
   int64_t bytes;
-  int64_t identity;  // The bits with which an accumulator starts.
+  int64_t identity;  // The bits with which an accumulator starts, repeated.
   Loop* merge;       // Combines two blocks' results. Null for a sum's compensation.
 };
 

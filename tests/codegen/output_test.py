@@ -98,7 +98,8 @@ def test_op_host_entries_bind_the_runtime_under_any_device_name(gen):
     code = sources(run.files)
     assert "OPWRIGHT_DECLARE_OP(Select);" in code
     assert "host_op_where_self.Launch({condition, self, other}, {&out});" in code
-    assert 'opwright::op_host::Gate(), "chip::gate", "chip::gate.out");' in code
+    bound = 'Gate(), opwright::runtime::Meta::kOwn, "chip::gate", "chip::gate_", "chip::gate.out");'
+    assert bound in " ".join(code.split())
     assert "(" not in run.files["chip/kernels.h"]
 
 

@@ -50,12 +50,12 @@ def test_an_op_that_has_a_kernel_gets_no_second_entry(tmp_path):
         "import torch, torch_opw\n"
         "x = torch.ones(2, 2, dtype=torch.complex64).to('opw')\n"
         "x * x\n"
-        "torch.native_layer_norm(torch.ones(2, 2).to('opw'), [2], None, None, 1e-5)\n"
+        "torch.native_group_norm(torch.ones(2, 2).to('opw'), None, None, 2, 2, 1, 1, 1e-5)\n"
     )
     rows = [line.split(maxsplit=4) for line in coverage(tmp_path / "train.py").stdout.splitlines()]
     advice = {row[3]: row[4] for row in rows if len(row) == 5}
     assert advice["aten::mul.out"].startswith("(has a kernel")
-    assert advice["aten::native_layer_norm"].startswith("- {group: native_layer_norm,")
+    assert advice["aten::native_group_norm"].startswith("- {group: native_group_norm,")
 
 
 def test_variants_share_one_line():

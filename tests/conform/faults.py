@@ -45,6 +45,7 @@ def unfold_backward_falling_back(grad, *args):
 FAULTS = {
     "value": ("atan", lambda x: atan(x) * 1.0001),
     "rounding": ("atan", lambda x: atan(x) * (1 + 2**-22)),
+    "exact": ("_log_softmax", lambda x, dim, _: x.cpu().double().log_softmax(dim).to(x)),
     "dtype": ("atan", lambda x: atan(x).double()),
     "shape": ("atan", lambda x: atan(x).unsqueeze(0)),
     "device": ("atan", lambda x: atan(x).cpu()),

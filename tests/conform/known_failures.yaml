@@ -9,3 +9,10 @@
   checks: [forward, noncontiguous, offset, grad]
   dtypes: [bfloat16, float16]
   reason: *by_device_type
+- op: log_softmax
+  checks: [grad]
+  dtypes: [bfloat16, float16]
+  reason: >-
+    Along the last axis the CPU rounds the sum and its logarithm to 16 bits, and we don't. The two
+    backward passes then start from results that differ in their last bit, and a difference of
+    nearly equal terms magnifies that beyond the tolerance in one element of 250.

@@ -39,6 +39,14 @@ def test_rounding_within_the_tolerance_passes(conform):
     assert conform("--ops atan", "rounding").status == 0
 
 
+def test_allow_exact_admits_only_what_is_nearer_the_truth(conform):
+    options = "--ops log_softmax --dtypes bfloat16 --checks forward"
+    assert conform(options, "exact").status == 1
+    assert conform(f"{options} --allow-exact", "exact").status == 0
+    assert conform("--ops atan --allow-exact", "value").status == 1
+    assert conform("--ops tanh --allow-exact", "gradient").status == 1
+
+
 def test_an_output_must_alias_as_on_the_cpu(conform):
     run = conform("--ops unfold_copy --checks forward", "alias")
     assert failures(run) == {"unfold_copy forward[float32]": "wrong"}

@@ -8,12 +8,16 @@ import pytest
 _CPU_FLAG_FOR_ISA = {"avx2": "avx2", "avx512": "avx512bw"}
 
 
+def missing_isa():
+    """The instruction set that OPWRIGHT_ISA asks for, if this CPU lacks it."""
+    isa = os.environ.get("OPWRIGHT_ISA")
+    flags = Path("/proc/cpuinfo").read_text(encoding="utf-8").split()
+    return isa if isa in _CPU_FLAG_FOR_ISA and _CPU_FLAG_FOR_ISA[isa] not in flags else None
+
+
 def pytest_configure(config):
-    # An instruction set that this CPU lacks would fail the import, so its tests are skipped.
-    flag = _CPU_FLAG_FOR_ISA.get(os.environ.get("OPWRIGHT_ISA"))
-    config.missing_isa = None
-    if flag and flag not in Path("/proc/cpuinfo").read_text(encoding="utf-8").split():
-        config.missing_isa = os.environ.pop("OPWRIGHT_ISA")
+    # It would fail the import, so its tests are skipped.
+    config.missing_isa = missing_isa() and os.environ.pop("OPWRIGHT_ISA")
 
 
 @pytest.fixture(autouse=True)

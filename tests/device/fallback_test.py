@@ -56,8 +56,8 @@ def test_fallbacks_are_counted_by_name():
     x = torch.randn(4, 8, device="opw")
     torch_opw.reset_fallbacks()
     torch.dot(x[0], x[1]), torch.dot(x[0], x[1])
-    functional.layer_norm(x, [8])
-    assert torch_opw.fallbacks() == {"aten::dot": 2, "aten::native_layer_norm": 1}
+    functional.group_norm(x, 2)
+    assert torch_opw.fallbacks() == {"aten::dot": 2, "aten::native_group_norm": 1}
 
 
 def test_nothing_is_copied_where_the_host_can_read():
@@ -156,10 +156,10 @@ def test_layers_forward_and_backward(function, shapes):
     on_both(run, *(torch.randn(shape, dtype=torch.float64) for shape in shapes))
 
 
-def test_attention_uses_the_cpus_fused_kernel():
+def test_attention_is_one_kernel():
     q = torch.randn(2, 3, 7, 8, device="opw")
     steps = torch_opw.explain(attention(), q, q, q).steps
-    assert [step.op for step in steps] == ["aten::_scaled_dot_product_flash_attention_for_cpu"]
+    assert [step.op for step in steps] == ["Attention"]
 
 
 def test_transformer_inference_with_padding():

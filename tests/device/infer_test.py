@@ -46,14 +46,15 @@ def test_shape_and_layout(rng, op):
 def test_dtype():
     dtypes = [*support.DTYPES, torch.complex64, torch.complex128]
     tensors = [torch.empty(shape, dtype=dtype) for dtype in dtypes for shape in ([], [2])]
+    mask = torch.tensor(True)
     for a, b in itertools.product(tensors, tensors):
         try:
             expected = torch.result_type(a, b)
         except RuntimeError:
             with pytest.raises(RuntimeError, match="no common type"):
-                infer("Mul", [a, b])
+                infer("Select", [mask, a, b])
         else:
-            assert infer("Mul", [a, b]).dtype == expected, (a, b)
+            assert infer("Select", [mask, a, b]).dtype == expected, (a, b)
 
 
 def test_symbolic_sizes_stay_symbolic():

@@ -66,14 +66,12 @@ def test_select_leaves_simt_only_across_pcie():
 
 
 def test_op_without_support_is_staged():
-    gate, up, buffer = torch.randn(5, 7), torch.randn(7), torch.zeros(5, 14)
+    x, buffer = torch.randn(5, 7), torch.zeros(5, 14)
     out = torch_opw.map_host(buffer[:, ::2])
-    explanation = torch_opw.explain(
-        torch.ops.opw.swiglu.out, torch_opw.map_host(gate), up.to("opw"), out=out
-    )
+    explanation = torch_opw.explain(torch.softmax, torch_opw.map_host(x), 1, out=out)
     assert (explanation.steps[0].pcie_through, explanation.steps[0].staged_operands) == (False, 2)
     torch.opw.synchronize()
-    torch.testing.assert_close(buffer[:, ::2], torch.nn.functional.silu(gate) * up)
+    torch.testing.assert_close(buffer[:, ::2], x.softmax(1))
     assert not buffer[:, 1::2].any()
 
 

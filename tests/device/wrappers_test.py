@@ -160,11 +160,11 @@ def test_explain_shows_templates_and_fallbacks():
     x = ones(8, 512, device="opw")
     by_row, by_element = mask(8, 1, device="opw"), mask(8, 512, device="opw")
     explanation = torch_opw.explain(
-        lambda: torch.where(by_row, x, x) + torch.where(by_element, x, x)
+        lambda: torch.where(by_row, x, x).cumsum(1).where(by_element, x)
     )
-    simt, broadcast, add = explanation.steps
+    simt, cumsum, broadcast = explanation.steps
     assert (simt.op, simt.template, simt.tiling_data["word_bytes"]) == ("Select", "simt", 16)
     assert (broadcast.template, broadcast.tiling_data["schedule"]) == ("broadcast", "same_shape")
-    assert (add.op, add.is_fallback) == ("aten::add.out", True)
+    assert (cumsum.op, cumsum.is_fallback) == ("aten::cumsum.out", True)
     assert "simt declined: each element has a condition of its own" in str(explanation)
-    assert_same_bits(explanation.result, torch.full((8, 512), 2.0))
+    assert_same_bits(explanation.result, ones(8, 512).cumsum(1).where(by_element.cpu(), 1))

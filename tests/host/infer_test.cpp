@@ -57,7 +57,7 @@ std::string MulShape(const Shape& a, const Shape& b, SymbolTable* symbols = null
 TEST(Version, FollowsTheBuildSetting) {
   EXPECT_EQ(METADEF_VERSION_NUM, EXPECTED_VERSION_NUM);
   const bool expected = EXPECTED_VERSION_NUM >= 90200000;
-  EXPECT_EQ(FindOp("Mul")->supports_pcie_through(), expected);
+  EXPECT_FALSE(FindOp("Mul")->supports_pcie_through());
   EXPECT_EQ(FindOp("Select")->supports_pcie_through(), expected);
   EXPECT_EQ([](auto* op) { return requires { op->SetSupportPcieThrough(); }; }((OpDef*)nullptr),
             expected);

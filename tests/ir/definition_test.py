@@ -1,9 +1,10 @@
 import inspect
+from typing import Literal
 
 import pytest
 
 from opwright import ir
-from opwright.ir import DType, Primitive
+from opwright.ir import DType, Primitive, math
 
 
 def signatures(definition):
@@ -24,6 +25,59 @@ def test_traits_come_from_annotations():
         ([DType.BOOL, DType.BFLOAT16, DType.BFLOAT16], set()),
         ([DType.BOOL, DType.BFLOAT16, DType.FLOAT32], {2}),
     ]
+
+
+def test_modes_put_the_special_cases_first():
+    @ir.elementwise([DType.INT8, DType.FLOAT32], special={"factor": [0.5]})
+    def scale(x: ir.Value, factor: ir.Scalar | None, side: Literal["up", "down"]):
+        return x if factor is None else x * factor
+
+    assert [mode.fixed.get("factor", "any") for mode in scale.modes] == [
+        None,
+        None,
+        0.5,
+        0.5,
+        "any",
+        "any",
+    ]
+    assert scale.attribute_names == ("side",)
+    # No integer kernel has 0.5 built in.
+    assert [v.mode for v in scale.variants() if v.compute_type is DType.INT8] == [0, 1, 4, 5]
+    assert [len(v.graph.inputs) for v in scale.variants() if v.compute_type is DType.INT8] == [
+        1,
+        1,
+        2,
+        2,
+    ]
+
+
+def _unknown_annotation(x: float):
+    return x
+
+
+def _too_few_results(x) -> tuple[ir.Value, ir.Index]:
+    return x
+
+
+def _stores_positions(x):
+    return ir.row_position()
+
+
+@pytest.mark.parametrize(
+    ("definition", "complaint"),
+    [
+        (ir.elementwise([DType.INT8])(_unknown_annotation), "annotate x as Value"),
+        (ir.elementwise([DType.INT8])(_too_few_results), "it has 1 results, but declares 2"),
+        (ir.rowwise([DType.INT64])(_stores_positions), "may depend on row_position()"),
+        (ir.elementwise([DType.INT8], special={"y": [1]})(lambda x: x), "special names y"),
+        (ir.elementwise([])(lambda x: x), "none of its dtypes"),
+    ],
+)
+def test_a_bad_declaration_names_file_and_line(definition, complaint):
+    with pytest.raises(ir.DefinitionError) as raised:
+        list(definition.variants())
+    assert f"definition_test.py:{definition.body.__code__.co_firstlineno}: " in str(raised.value)
+    assert complaint in str(raised.value)
 
 
 def test_narrow_floats_are_rounded_once():
@@ -54,6 +108,10 @@ def test_long_graphs_need_no_recursion():
         (lambda x: ir.where(x == 0, x, x), "use differs_from()"),
         (lambda x: x**2, "unsupported operand"),
         (lambda x: 3, "returns a value"),
+        (lambda x: x.exp(), "has no attribute 'exp'"),
+        (lambda x: math.sqrt(x), "sqrt is not defined for int8"),  # noqa: PLW0108
+        (lambda x: math.call("sine", x), "the math library has no sine"),
+        (lambda x: ir.row_sum(x), "decorate it with rowwise"),  # noqa: PLW0108
     ],
 )
 def test_misuse_names_file_and_line(body, complaint):

@@ -174,8 +174,9 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   }
   const int64_t cost = pattern.is_rearranged ? kRearrangingCost : 1;
   const int64_t elements = nest.ElementCount();
-  const int64_t cores =
-      CoresFor(elements * (bytes_per_element * cost + context.hints().cost), platform);
+  // Arithmetic overlaps with traffic. An instruction takes about as long as a byte and a half.
+  const int64_t work = std::max<int64_t>(bytes_per_element * cost, context.hints().cost * 3 / 2);
+  const int64_t cores = CoresFor(elements * work, platform);
   if (cores > 1 || nest.depth > 2 || elements > data.local_elements) {
     CutForLocality(data, pattern, context);
     CutForCores(data, cores, platform);

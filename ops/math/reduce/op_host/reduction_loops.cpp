@@ -17,11 +17,13 @@ struct Axes {
     int64_t most = 0;
     for (int i = 0; i < std::ssize(operands); ++i) {
       const TensorDesc& operand = operands[i];
-      const bool lacks_reduced_axes = i >= std::ssize(context.inputs()) && operand.shape.rank() < rank;
+      const bool lacks_reduced_axes =
+          i >= std::ssize(context.inputs()) && operand.shape.rank() < rank;
       int64_t distinct = 1;
       for (int axis = rank - 1, own = operand.shape.rank(); axis >= 0; --axis) {
         strides[i][axis] = 0;
-        if ((lacks_reduced_axes && IsReduced(axis)) || --own < 0 || operand.shape.extent(own) == 1) continue;
+        if ((lacks_reduced_axes && IsReduced(axis)) || --own < 0 || operand.shape.extent(own) == 1)
+          continue;
         extents[axis] = operand.shape.extent(own);
         strides[i][axis] = operand.strides[own];
         if (operand.strides[own] != 0) distinct *= extents[axis];

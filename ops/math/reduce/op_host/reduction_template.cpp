@@ -106,7 +106,8 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
     // Rows that have to be rearranged are done so once, if a tile fits in local memory.
     const bool is_dense = data.kept()[0].strides[guide] == 1;
     most_rows = is_dense ? data.local_elements : std::max(fitting, kShortLoop);
-  } else if (data.reduced()[0].strides[guide] > std::max<int64_t>(data.kept()[0].strides[guide], 1)) {
+  } else if (data.reduced()[0].strides[guide] >
+             std::max<int64_t>(data.kept()[0].strides[guide], 1)) {
     // Short rows side by side share their cache lines.
     most_rows = std::max(most_rows, kShortLoop);
   }

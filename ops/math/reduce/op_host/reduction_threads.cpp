@@ -16,7 +16,8 @@ using Loop = ReductionTiling::Loop;
 constexpr int64_t kBlocksPerCore = 8;
 // So many neighbouring threads should read neighbouring elements.
 constexpr int64_t kCoalescedThreads = 32;
-// A thread's share of a row: what it loads at once, and what outweighs pooling the threads' results.
+// A thread's share of a row: what it loads at once, and what outweighs pooling the threads'
+// results.
 constexpr int64_t kLeastShare = 4;
 constexpr int64_t kAmpleShare = 16;
 // Slicing costs a launch for each sweep, and the slices' results have to be pooled too.
@@ -37,7 +38,8 @@ ReductionSchedule Classify(const ReductionTiling& data, int guide) {
 void Slice(ReductionTiling& data, int64_t slices) {
   Loop *reduced = data.loops + data.kept_depth, *end = reduced + data.reduced_depth;
   Loop* longest = std::ranges::max_element(reduced + 1, end, {}, &Loop::extent);
-  if (longest != end && longest->extent >= std::min(slices, reduced[0].extent / kCoalescedThreads)) {
+  if (longest != end &&
+      longest->extent >= std::min(slices, reduced[0].extent / kCoalescedThreads)) {
     std::rotate(longest, longest + 1, end);
     data.sliced_loop = data.reduced_depth - 1;
   }

@@ -1,4 +1,4 @@
-"""Writes the object file that holds `TransposeLoop` of rearrange.cpp, for each element size."""
+"""Writes an object file with the tables of `TransposeLoop` and `GatherLoop` in rearrange.cpp."""
 
 from pathlib import Path
 
@@ -14,6 +14,8 @@ _OBJECT = flags.DEFINE_string("object", None, "Where the loops go.", required=Tr
 
 # x86 shuffles are cheap within 16 bytes, so a register transposes one square in each such part.
 _PART_BYTES = 16
+_SIZES = (1, 2, 4, 8)
+_STEPS = range(2, 8)
 
 
 def _transpose_squares(builder: llvm.IRBuilder, registers: list[llvm.Value]) -> list[llvm.Value]:
@@ -34,7 +36,7 @@ def _transpose_squares(builder: llvm.IRBuilder, registers: list[llvm.Value]) -> 
     return registers
 
 
-def _emit(module: llvm.Module, size: int, isa: InstructionSet) -> None:
+def _transpose(module: llvm.Module, size: int, isa: InstructionSet) -> llvm.Function:
     parameters = [POINTER, INDEX, POINTER, INDEX, INDEX, INDEX]
     builder = define_function(module, f"transpose{size}", isa, llvm.VoidType(), parameters)
     target, target_row_bytes, source, source_column_bytes, rows, columns = builder.function.args
@@ -63,13 +65,46 @@ def _emit(module: llvm.Module, size: int, isa: InstructionSet) -> None:
                 builder.store(register, address, align=1)
                 address = advance(builder, address, target_row_bytes)
     builder.ret_void()
+    return builder.function
+
+
+def _gather(module: llvm.Module, size: int, isa: InstructionSet, step: int) -> llvm.Function:
+    builder = define_function(
+        module, f"gather{size}_{step}", isa, llvm.VoidType(), [POINTER, POINTER, INDEX]
+    )
+    target, source, count = builder.function.args
+    lanes = isa.vector_bytes // size
+
+    def move(index: llvm.Value, lead: int) -> None:
+        offset = builder.sub(builder.mul(index, INDEX(step * size)), INDEX(lead * size))
+        kind = llvm.VectorType(llvm.IntType(8 * size), lanes * step)
+        span = builder.load(advance(builder, source, offset), align=1, typ=kind)
+        chosen = shuffle(builder, span, span, range(lead, lanes * step, step))
+        builder.store(chosen, advance(builder, target, builder.mul(index, INDEX(size))), align=1)
+
+    # Nothing is read before the first element or after the last.
+    move(INDEX(0), lead=0)
+    with for_range(builder, INDEX(lanes), count, lanes) as index:
+        move(minimum(builder, index, builder.sub(count, INDEX(lanes))), lead=step - 1)
+    builder.ret_void()
+    return builder.function
+
+
+def _define_table(module: llvm.Module, name: str, functions: list[llvm.Function]) -> None:
+    table = llvm.Constant.literal_array(functions)
+    variable = llvm.GlobalVariable(module, table.type, name)
+    variable.linkage, variable.global_constant, variable.initializer = "hidden", True, table
 
 
 def main(_: list[str]) -> None:
-    module = llvm.Module("transposes")
-    for size in (1, 2, 4, 8):
-        for isa in INSTRUCTION_SETS:
-            _emit(module, size, isa)
+    module = llvm.Module("shuffles")
+    kinds = [(size, isa) for size in _SIZES for isa in INSTRUCTION_SETS]
+    _define_table(module, "opwright_transposes", [_transpose(module, *kind) for kind in kinds])
+    _define_table(
+        module,
+        "opwright_gathers",
+        [_gather(module, *kind, step) for kind in kinds for step in _STEPS],
+    )
     Path(_OBJECT.value).write_bytes(compile_object(module))
 
 
