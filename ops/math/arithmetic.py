@@ -10,6 +10,7 @@ from opwright.ir import (
     Scalar,
     Unrounded,
     Value,
+    constant,
     elementwise,
     math,
     multiply_add,
@@ -96,11 +97,13 @@ def rsqrt(x: Value) -> Value:
     return 1 / math.sqrt(x)
 
 
-@elementwise(NUMBER_TYPES, special={"exponent": [2, 3, -1, -2, 0.5, -0.5]})
+@elementwise(NUMBER_TYPES, special={"exponent": [2, 0.5, -0.5, 3, 1, 0, -1, -2]})
 def power(x: Value, exponent: Value) -> Value:
     known = exponent.known
     if known is None or (known < 0 and not x.is_float):
         return math.power(x, exponent)
+    if known == 0:
+        return constant(1, x.dtype)
     size = abs(known)
     raised = math.sqrt(x) if size == 0.5 else x if size == 1 else x * x if size == 2 else x * x * x
     return raised if known > 0 else 1 / raised

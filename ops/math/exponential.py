@@ -45,7 +45,7 @@ def erf(x: Value) -> Value:
 
 @_of_floats
 def exp2(x: Value) -> Value:
-    return math.call("exp2", x)
+    return math.exp2(x)
 
 
 @_of_floats
@@ -76,4 +76,4 @@ def logaddexp(x: Value, y: Value) -> Value:
 
 @elementwise(FLOAT_TYPES)
 def logaddexp2(x: Value, y: Value) -> Value:
-    return math.maximum(x, y) + math.log1p(math.call("exp2", _gap(x, y))) * _LOG2_E
+    return math.maximum(x, y) + math.log1p(math.exp2(_gap(x, y))) * _LOG2_E

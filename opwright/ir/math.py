@@ -8,7 +8,7 @@ from opwright.ir.value import DefinitionError, Number, Primitive, Value, apply, 
 
 LIBRARY_FUNCTIONS = {
     **dict.fromkeys(("acos", "asin", "atan", "cos", "cosh"), 1),
-    **dict.fromkeys(("sin", "sinh", "tan", "tanh", "erf", "erfc", "lgamma", "exp2", "expm1"), 1),
+    **dict.fromkeys(("sin", "sinh", "tan", "tanh", "erf", "erfc", "lgamma", "expm1"), 1),
     **dict.fromkeys(("log", "log10", "log1p", "log2"), 1),
     **dict.fromkeys(("atan2", "fmod", "hypot", "pow"), 2),
 }
@@ -83,6 +83,10 @@ def exp(x: Value) -> Value:
     if not x.is_float:
         raise DefinitionError(f"exp is not defined for {x.dtype}")
     return polynomials.exp(x.widened())
+
+
+def exp2(x: Value) -> Value:
+    return polynomials.exp2(x.widened())
 
 
 def expm1(x: Value) -> Value:

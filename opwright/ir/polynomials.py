@@ -25,6 +25,11 @@ class _Format:
         """Adding it rounds to a whole number, and leaves that in the low bits."""
         return math.ldexp(1.5, self.mantissa_bits)
 
+    @property
+    def widest_exponent(self) -> int:
+        """A power of two beyond it is 0 or infinity."""
+        return self.exponent_bias + self.mantissa_bits + 2
+
 
 _FLOAT32 = _Format(
     DType.INT32, 23, 127, (0.49999997, 0.16666542, 0.041667204, 0.008366692, 0.0013882489)
@@ -50,20 +55,24 @@ LARGEST_ANGLE = 3000
 # ln 2 in two parts. The first is so short that its product with any exponent is exact.
 _LN2_HIGH = 355 / 512
 _LN2_LOW = -2.1219444005469058e-4
+_LOG10_2_HIGH = 1233 / 4096
 _SQRT_HALF_BITS = 0x3F35_04F3
 _SIGN = -(1 << 31)
 
 
 def exp(x: Value) -> Value:
     """float32 or float64. Within 2 ULP, denormal results included."""
-    form = _FLOAT32 if x.dtype is DType.FLOAT32 else _FLOAT64
-    # Beyond the limit the result is 0 or infinity anyway.
-    limit = (form.exponent_bias + form.mantissa_bits + 2) * math.log(2)
-    bits, r = _split(_clamp(x, -limit, limit), form, bias=2 * form.exponent_bias)
-    # 2^n in two halves, since it may be out of range where the result is not.
-    half = (bits << form.mantissa_bits - 1) & -(1 << form.mantissa_bits)
-    rest = (bits << form.mantissa_bits) - half
-    return _horner(r, (1, 1, *form.expm1_series)) * half.bitcast(x.dtype) * rest.bitcast(x.dtype)
+    form = _format_of(x)
+    limit = form.widest_exponent * math.log(2)
+    return _scaled_exp(*_split(_clamp(x, -limit, limit), form, bias=2 * form.exponent_bias))
+
+
+def exp2(x: Value) -> Value:
+    """As exp, and exact for whole numbers."""
+    form = _format_of(x)
+    x, shifter = _clamp(x, -form.widest_exponent, form.widest_exponent), form.shifter + 2 * form.exponent_bias
+    shifted = x + shifter
+    return _scaled_exp(shifted.bitcast(form.integer), (x - (shifted - shifter)) * math.log(2))
 
 
 def expm1(x: Value) -> Value:
@@ -90,7 +99,7 @@ def erf(x: Value) -> Value:
 
 
 def log(x: Value, base: float = math.e) -> Value:
-    """Within 2 ULP, or 3 to another base."""
+    """Within 2 ULP, or 3 to another base. Exact for the powers of 2 or 10 in their own base."""
     is_denormal = x < 2**-126
     bits = where(is_denormal, x * 2**23, x).bitcast(DType.INT32) - _SQRT_HALF_BITS
     exponent = (bits >> 23).to(DType.FLOAT32)
@@ -99,7 +108,9 @@ def log(x: Value, base: float = math.e) -> Value:
     result = multiply_add(f * f, _horner(f, _LOG_SERIES), f)
     if base != math.e:
         result = result * (1 / math.log(base))
-    result = multiply_add(exponent, math.log(2, base), result)
+    if base == 10:
+        result = multiply_add(exponent, math.log10(2) - _LOG10_2_HIGH, result)
+    result = multiply_add(exponent, _LOG10_2_HIGH if base == 10 else math.log(2, base), result)
     result = where(x < math.inf, result, x)
     return where(x.equals(0), -math.inf, where(x < 0, math.nan, result))
 
@@ -155,6 +166,19 @@ def _split(x: Value, form: _Format, bias: int) -> tuple[Value, Value]:
     n = shifted - (form.shifter + bias)
     r = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
     return shifted.bitcast(form.integer), r
+
+
+def _format_of(x: Value) -> _Format:
+    return _FLOAT32 if x.dtype is DType.FLOAT32 else _FLOAT64
+
+
+def _scaled_exp(bits: Value, r: Value) -> Value:
+    """2^n exp(r), where `bits` has n and twice the bias."""
+    form = _format_of(r)
+    # 2^n in two halves, since it may be out of range where the result is not.
+    half = (bits << form.mantissa_bits - 1) & -(1 << form.mantissa_bits)
+    rest = (bits << form.mantissa_bits) - half
+    return _horner(r, (1, 1, *form.expm1_series)) * half.bitcast(r.dtype) * rest.bitcast(r.dtype)
 
 
 def _scaled_expm1(bits: Value, r: Value, one: float) -> Value:

@@ -188,11 +188,11 @@ def test_empty_and_very_long_reductions():
     assert torch.ones(1, device="opw").expand(40_000_000).sum().item() == 40_000_000
 
 
-@pytest.mark.parametrize("writer", ["mul", "add", "abs"])
+@pytest.mark.parametrize("writer", ["mul", "i0", "nan_to_num"])
 def test_resizing_out_keeps_what_lies_before_it(writer):
     buffer = torch.arange(4.0, device="opw")
     out = WRITERS[writer](torch.full((300,), 2.0, device="opw"), buffer[4:])
-    assert out.tolist() == [2.0 if writer == "abs" else 4.0] * 300
+    assert out.tolist() == WRITERS[writer](torch.full((300,), 2.0), torch.empty(0)).tolist()
     assert buffer.tolist() == [0, 1, 2, 3]
     assert out.untyped_storage().data_ptr() == buffer.untyped_storage().data_ptr()
 

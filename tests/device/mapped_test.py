@@ -68,7 +68,7 @@ def test_select_leaves_simt_only_across_pcie():
 def test_op_without_support_is_staged():
     x, buffer = torch.randn(5, 7), torch.zeros(5, 14)
     out = torch_opw.map_host(buffer[:, ::2])
-    explanation = torch_opw.explain(torch.softmax, torch_opw.map_host(x), 1, out=out)
+    explanation = torch_opw.explain(torch._softmax, torch_opw.map_host(x), 1, False, out=out)
     assert (explanation.steps[0].pcie_through, explanation.steps[0].staged_operands) == (False, 2)
     torch.opw.synchronize()
     torch.testing.assert_close(buffer[:, ::2], x.softmax(1))

@@ -47,8 +47,8 @@ def test_each_device_has_its_own_statistics(second_device):
 def test_out_of_memory_is_raised_and_survived():
     with pytest.raises(torch.OutOfMemoryError, match="opw:0 is out of memory"):
         block(1 << 30)
-    with pytest.raises(torch.OutOfMemoryError, match="aten::hardswish"):
-        torch.nn.functional.hardswish(torch.ones(1, device="opw").expand(1 << 24, 1 << 24))
+    with pytest.raises(torch.OutOfMemoryError, match="aten::logit"):
+        torch.logit(torch.ones(1, device="opw").expand(1 << 24, 1 << 24))
     torch.opw.set_per_process_memory_fraction(100 * MIB / torch.opw.mem_get_info()[1])
     try:
         block(60)

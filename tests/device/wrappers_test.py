@@ -167,4 +167,4 @@ def test_explain_shows_templates_and_fallbacks():
     assert (broadcast.template, broadcast.tiling_data["schedule"]) == ("broadcast", "same_shape")
     assert (cumsum.op, cumsum.is_fallback) == ("aten::cumsum.out", True)
     assert "simt declined: each element has a condition of its own" in str(explanation)
-    assert_same_bits(explanation.result, ones(8, 512).cumsum(1).where(by_element.cpu(), 1))
+    assert_same_bits(explanation.result, x.cpu().cumsum(1).where(by_element.cpu(), 1))

@@ -23,9 +23,9 @@ def instruction_sets():
 
 
 @functools.cache
-def _engine(function, dtype, isa):
+def _engine(function, dtypes, isa):
     module = llvm.Module()
-    elementwise_loop.emit_elementwise_loop(module, "test", Graph.trace(function, [dtype]), isa)
+    elementwise_loop.emit_elementwise_loop(module, "test", Graph.trace(function, dtypes), isa)
     code = binding.ObjectFileRef.from_data(compile_object(module))
     libtorch = Path(torch.__file__).parent / "lib/libtorch_cpu.so"
     binding.load_library_permanently(str(libtorch))  # For SLEEF.
@@ -36,11 +36,11 @@ def _engine(function, dtype, isa):
     return engine
 
 
-def evaluate(function, x, isa):
-    engine = _engine(function, DType[x.dtype.name.upper()], isa)
-    result = np.empty_like(x)
-    planes = np.array([[array.ctypes.data, 0, -1] for array in (x, result)], dtype=np.int64)
-    _LOOP(engine.get_function_address(machine.symbol("test", isa)))(
-        planes.ctypes.data, 1, x.size, 0
-    )
+def evaluate(function, isa, *inputs):
+    """The result has the first input's dtype."""
+    engine = _engine(function, tuple(DType[x.dtype.name.upper()] for x in inputs), isa)
+    result = np.empty_like(inputs[0])
+    planes = np.array([[x.ctypes.data, 0, -1] for x in (*inputs, result)], dtype=np.int64)
+    loop = _LOOP(engine.get_function_address(machine.symbol("test", isa)))
+    loop(planes.ctypes.data, 1, result.size, 0)
     return result
