@@ -30,6 +30,10 @@ def describe(device: "Device", native: Native) -> "Device":
         from targets.host.jit import HostLowering
 
         device = dataclasses.replace(device, lowering=HostLowering(extension))
+    if hasattr(extension, "opwright_define_row_ptx"):
+        from targets.cuda.jit import CudaLowering
+
+        device = dataclasses.replace(device, lowering=CudaLowering(extension))
     if hasattr(extension, "opwright_create_partition"):
         from targets.host.onednn_graph.partitioner import OneDnnPartitioner
 

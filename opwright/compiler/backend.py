@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
+from torch.utils._python_dispatch import _disable_current_modes
 
 from opwright.compiler.decompositions import decompositions
 from opwright.compiler.device import Device
@@ -39,7 +41,9 @@ class Compiler:
             decompositions=decompositions(self.device.name) if self.device.lowering else None,
             keep_inference_input_mutations=True,
         )
-        return backend(module, example_inputs)
+        # A gradient that had the strides of an output such as `x.unfold(...)` would overlap itself.
+        with torch._functorch.config.patch(guess_tangent_strides_as_outputs=False):
+            return backend(module, example_inputs)
 
     def compile_graph(self, graph: Graph) -> Compiled:
         """The result takes a list of the graph's inputs, which it empties."""
@@ -72,5 +76,17 @@ class Compiler:
         # In training the weights change with every step, so a packed copy would serve only once.
         metadata = context.fw_metadata if context and is_inference else None
         weights = set(metadata.static_input_indices if metadata else ())
-        with torch.utils._python_dispatch._disable_current_modes():
+        with _disable_current_modes(), _without_collections():
             return self.compile_graph(import_graph(module, self.device.name, weights))
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Emitting makes many short-lived objects, which would set off a scan of all of PyTorch's."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -92,6 +92,9 @@ class Graph:
                 needed.update(values_in(node.arguments))
                 kept.append(node)
         self.nodes = kept[::-1]
+        self.constants = {
+            buffer: data for buffer, data in self.constants.items() if buffer in needed
+        }
 
 
 def call_node(

@@ -14,6 +14,7 @@ from opwright.compiler.passes.fuse import fuse
 from opwright.compiler.passes.insert_transforms import insert_transforms
 from opwright.compiler.passes.partition import partition
 from opwright.compiler.passes.select_kernels import select_kernels
+from opwright.compiler.passes.split_producers import split_producers
 from opwright.compiler.passes.unflatten_products import unflatten_products
 from opwright.compiler.passes.write_in_place import write_in_place
 from opwright.compiler.printing import to_text
@@ -37,6 +38,7 @@ def _passes(device: Device) -> Iterator[tuple[str, Callable[[Graph], None]]]:
         yield "partition", partial(partition, partitioner=device.partitioner)
     if device.lowering is not None:
         yield "expand", partial(expand, device=device)
+        yield "split_producers", split_producers
         yield "fuse", partial(fuse, operand_limit=device.launcher.max_operands)
         yield "write_in_place", write_in_place
     else:

@@ -107,8 +107,7 @@ class DeviceModule(types.ModuleType):
         self._generator(None).manual_seed(int(seed))
 
     def manual_seed_all(self, seed: int) -> None:
-        for generator in self.default_generators:
-            generator.manual_seed(int(seed))
+        self._native.seed_every_device(int(seed) % 2**64)
 
     def seed(self) -> None:
         self._generator(None).seed()

@@ -36,6 +36,10 @@ def test_a_clone_still_separates_a_read_from_a_write():
     check(function, torch.arange(300.0), torch.randn(70, 70))
 
 
+def test_the_gradient_of_a_result_that_overlaps_itself():
+    check(lambda x: x.exp().unfold(0, 3, 1), torch.randn(9, requires_grad=True))
+
+
 def test_two_inputs_can_be_swapped():
     def function(x, y):
         old = x.clone()

@@ -1,6 +1,7 @@
 """oneDNN's partitions, and the weights that it keeps packed."""
 
 import copy
+import dataclasses
 import math
 
 import pytest
@@ -9,9 +10,16 @@ import torch.nn.functional as F
 from torch import nn
 
 import torch_opw
-from tests.compiler.support import assert_matches, check, on_device
+from targets.host.onednn_graph.partitioner import WHOLE_MENU
+from tests.compiler.support import assert_matches, check, compiler, on_device
 
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
+
+
+@pytest.fixture(autouse=True)
+def _offer_everything(monkeypatch):
+    """Even what is slower on this machine's instruction set."""
+    monkeypatch.setattr(compiler().device.partitioner, "menu", WHOLE_MENU)
 
 
 def convolution_block():
@@ -45,12 +53,53 @@ def test_a_linear_layer_takes_its_epilogue(approximate):
     assert report.partitions == [("linear", "gelu", "add")]
 
 
-def test_attention_is_one_partition():
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_attention_is_one_partition(dynamic):
     def attention(q, k, v, mask):
-        return (q @ k.transpose(-1, -2) / math.sqrt(q.size(-1)) + mask).softmax(-1) @ v
+        return (q @ k.transpose(-1, -2) / 4 + mask).softmax(-1) @ v
 
-    (report,) = check(attention, *torch.randn(3, 2, 4, 19, 16), torch.randn(2, 1, 1, 19), **CLOSE)
+    (report,) = check(
+        attention, *torch.randn(3, 2, 4, 19, 16), torch.randn(2, 1, 1, 19), dynamic=dynamic, **CLOSE
+    )
     assert report.partitions == [("matmul", "div", "add", "_softmax", "matmul")]
+
+
+def test_a_convolution_takes_its_epilogue():
+    def function(x, w, b):
+        return F.conv2d(F.conv2d(x, w, b, stride=2, padding=1).relu(), w, dilation=2)
+
+    (report,) = check(
+        function, torch.randn(2, 4, 15, 13), torch.randn(4, 4, 3, 3), torch.randn(4), **CLOSE
+    )
+    assert report.partitions == [("convolution", "relu"), ("convolution",)]
+
+
+@pytest.mark.parametrize(
+    "epilogue",
+    [
+        lambda p, y: y - p,
+        lambda p, y: y / (p.sigmoid() + 1),
+        lambda p, y: (p - y[0]) * y[:, :1] / 0.3,
+        lambda p, y: p * y.t().contiguous().t(),
+        lambda p, y: p + y.expand(3, -1, -1),
+        lambda p, y: 1 / (p - 100).relu(),
+    ],
+)
+def test_operands_of_an_epilogue(epilogue):
+    check(
+        lambda x, w, y: epilogue(x @ w, y),
+        torch.randn(9, 5),
+        torch.randn(5, 33),
+        torch.randn(9, 33),
+        **CLOSE,
+    )
+
+
+def test_a_deep_product_may_stay_eager(monkeypatch):
+    menu = dataclasses.replace(WHOLE_MENU, deepest_product=8)
+    monkeypatch.setattr(compiler().device.partitioner, "menu", menu)
+    (report,) = check(lambda x, w: x @ w @ w.t(), torch.randn(3, 4), torch.randn(4, 9), **CLOSE)
+    assert (len(report.partitions), len(report.left_out)) == (1, 1)
 
 
 def test_a_value_with_two_uses_ends_a_partition():
@@ -72,9 +121,7 @@ def test_an_epilogue_keeps_nan(activation):
 def test_what_onednn_cannot_take_stays_with_us():
     (report,) = check(lambda x: (x @ x).relu(), torch.randn(4, 4, dtype=torch.float64))
     assert report.fused_groups == [("relu",)]
-    assert report.left_out == [
-        ("aten.mm.default", "oneDNN cannot take it: it is not all in float32, or all in bfloat16")
-    ]
+    assert report.left_out == [("aten.mm.default", "oneDNN cannot take it: it has torch.float64")]
 
 
 def test_more_shapes_than_the_cache_holds():

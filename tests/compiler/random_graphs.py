@@ -6,6 +6,7 @@ they are compared without tolerance.
 """
 
 import random
+import re
 from dataclasses import dataclass
 
 import torch
@@ -84,6 +85,7 @@ ROUNDING = [
     "{x}.log_softmax({d})",
     "F.layer_norm({x}, {x}.shape[-1:], eps=0.5)",
     "{x} @ {x}.transpose(-1, -2)",
+    "F.linear({x}, {y}, {y}[..., 0])",
 ]
 MUTATIONS = [
     "{x}.add_({y})",
@@ -149,6 +151,8 @@ class _Writer:
         self.input_lines = self._input_lines()
         self.values = _make_inputs(self.input_lines, seed, "cpu", self.needs_gradients)
         self.lines = []
+        # PyTorch refuses to trace a mutation through a view that repeats elements.
+        self.repeating = set()
         # By storage, since a mutation reaches every view: the rounding error so far, as a scale.
         self.errors = {}
 
@@ -203,7 +207,10 @@ class _Writer:
         x, y = (self.values[i] for i in indices)
         operands = [x, y] if "{y}" in template else [x]
         error = max(map(self._error, operands))
-        if (kind is JUMPING and error) or (kind is MUTATIONS and not _can_mutate(*operands)):
+        repeats = indices[0] in self.repeating
+        if (kind is JUMPING and error) or (
+            kind is MUTATIONS and (repeats or not _can_mutate(*operands))
+        ):
             return
         d, e = (rng.randrange(max(x.dim(), 1)) for _ in range(2))
         text = template.format(
@@ -233,13 +240,15 @@ class _Writer:
             return
         if result.is_floating_point() and kind is not VIEWS and (error or kind is ROUNDING):
             growth = (
-                max(_size(each) for each in operands) if "*" in template or "@" in template else 1
+                max(_size(each) for each in operands) if re.search(r"[*@]|linear", template) else 1
             )
             error = error * growth + max(map(_rounding, [result, *operands]))
         self.errors[result.untyped_storage()._cdata] = max(error, self._error(result))
         if kind is MUTATIONS:
             self.lines.append(text)
         else:
+            if _shares_memory(result, x) and (repeats or re.search("unfold|expand", template)):
+                self.repeating.add(len(self.values))
             self.lines.append(f"v{len(self.values)} = {text}")
             self.values.append(result)
 
@@ -256,17 +265,15 @@ class _Writer:
 
 
 def _can_mutate(target, source=None):
-    """Eager's result is undefined if an element is written twice, or read once it is written."""
-    reach = 1
-    for stride, size in sorted(zip(target.stride(), target.shape, strict=True)):
-        if size > 1 and stride < reach:
-            return False
-        reach += stride * max(size - 1, 0)
     if source is None:
         return True
-    # A float that is out of an integer's range converts to no particular value.
+    # Neither a float beyond an integer's range nor a read of what is being written has one result.
     is_defined = target.is_floating_point() or not source.is_floating_point()
-    return is_defined and source.untyped_storage()._cdata != target.untyped_storage()._cdata
+    return is_defined and not _shares_memory(source, target)
+
+
+def _shares_memory(a, b):
+    return a.untyped_storage()._cdata == b.untyped_storage()._cdata
 
 
 def _size(tensor):

@@ -19,7 +19,6 @@ AttributeValue = bool | int | float | str | Sequence[int]
 
 class Kind(enum.IntEnum):
     ADD = 2
-    BATCH_NORM_INFERENCE = 7
     CONVOLUTION = 13
     DIVIDE = 20
     ELU = 23
@@ -35,7 +34,6 @@ class Kind(enum.IntEnum):
 
 class Attribute(enum.IntEnum):
     ALPHA = 0x01
-    EPSILON = 0x03
     AXIS = 0x30
     GROUPS = 0x32
     DILATIONS = 0x41

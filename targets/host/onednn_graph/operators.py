@@ -57,6 +57,7 @@ def _always(value: AttributeValue) -> Reader:
 _BINARY = ("self", "other")
 _GELU_MODES = {"none": "gelu_erf", "tanh": "gelu_tanh"}
 
+# Batch norm is left out: oneDNN folds it into the weights by reference code, which takes seconds.
 RULES: dict[OpOverload | None, Rule] = {
     aten.mm.default: Rule(Kind.MATMUL, ("self", "mat2")),
     aten.bmm.default: Rule(Kind.MATMUL, ("self", "mat2")),
@@ -80,11 +81,6 @@ RULES: dict[OpOverload | None, Rule] = {
             Attribute.WEIGHTS_FORMAT: _always("OIX"),
         },
         requires={"transposed": False},
-    ),
-    aten._native_batch_norm_legit_no_training.default: Rule(
-        Kind.BATCH_NORM_INFERENCE,
-        ("input", "weight", "bias", "running_mean", "running_var"),
-        {Attribute.EPSILON: _read("eps", float), Attribute.DATA_FORMAT: _always("NCX")},
     ),
     aten.add.Tensor: Rule(Kind.ADD, _BINARY, requires={"alpha": 1}),
     aten.sub.Tensor: Rule(Kind.SUBTRACT, _BINARY, requires={"alpha": 1}),
@@ -115,8 +111,6 @@ def operator_for(node: Node) -> Operator:
         if arguments[name] != value:
             raise DeclinedError(f"its {name} is not {value}")
     inputs = [arguments[name] for name in rule.inputs if arguments[name] is not None]
-    if rule.kind is Kind.BATCH_NORM_INFERENCE and len(inputs) < len(rule.inputs):
-        raise DeclinedError("it has no weight or no bias")
     if not all(isinstance(each, Tensor | int | float) for each in inputs):
         raise DeclinedError("one of its numbers varies")
     return Operator(

@@ -1,20 +1,27 @@
-"""Offers oneDNN each product and convolution with the ops that follow it, and lets it choose."""
+"""Lets oneDNN Graph choose partitions, and claims those that are worth it."""
 
 import ctypes
+import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import c_void_p
 
-import sympy
 import torch
 
-from opwright.compiler import Claim, DeclinedError, TensorType
+from opwright.compiler import Claim, DeclinedError
 from opwright.compiler.graph import Graph, Node, Users
-from opwright.compiler.sizes import Size, typical
-from opwright.compiler.tensor_type import HOST
-from opwright.compiler.values import Buffer, Tensor
+from opwright.compiler.sizes import typical
+from opwright.compiler.values import Tensor
+from targets.host.machine import INSTRUCTION_SETS
 from targets.host.onednn_graph import api
-from targets.host.onednn_graph.operators import RULES, Operator, operator_for
+from targets.host.onednn_graph.api import Kind
+from targets.host.onednn_graph.offer import Menu, Offer
+from targets.host.onednn_graph.operators import Operator
+
+WHOLE_MENU = Menu(frozenset(Kind), (torch.float32, torch.bfloat16), deepest_product=math.inf)
+# With 16 registers, GELU inside a product costs ten times what a kernel of ours does. The product
+# itself is 12% slower than the eager one, which a saved pass makes up for only if it is shallow.
+_NARROW_MENU = Menu(WHOLE_MENU.kinds - {Kind.GELU}, (torch.float32,), deepest_product=128)
 
 # Of metadef::kMaxOperands, one is for the result.
 _MOST_INPUTS = 15
@@ -24,37 +31,54 @@ class OneDnnPartitioner:
     prefers_channels_last = True
 
     def __init__(self, extension: ctypes.CDLL) -> None:
+        isa = INSTRUCTION_SETS[extension.opwright_active_isa()]
+        self.menu = WHOLE_MENU if isa.name == "avx512" else _NARROW_MENU
         self._extension = extension
         self._library = api.Library(extension)
         extension.opwright_create_partition.restype = c_void_p
         extension.opwright_partition_op.restype = c_void_p
 
     def partition(self, graph: Graph, nodes: Sequence[Node], users: Users) -> list[Claim]:
-        offer = _Offer(graph, nodes, users)
+        offer = Offer(graph, nodes, users, self.menu)
         if not offer.operators:
             return []
         self._extension.opwright_start_onednn()
-        claims = (self._claim(offer, proposal) for proposal in self._library.propose(offer.ops()))
-        return list(filter(None, claims))
+        claims = []
+        for proposal in self._library.propose(offer.ops()):
+            operators = [offer.operators[i] for i in proposal.op_ids if i < len(offer.operators)]
+            try:
+                claims.append(self._claim(offer, proposal, operators))
+            except DeclinedError as reason:
+                for operator in operators:
+                    operator.node.reason = str(reason) if operator.rule.is_heavy else ""
+        return claims
 
-    def _claim(self, offer: "_Offer", proposal: api.Proposal) -> Claim | None:
-        operators = [offer.operators[i] for i in proposal.op_ids if i < len(offer.operators)]
-        heavy = [each.node for each in operators if each.rule.is_heavy]
-        if heavy and proposal.is_supported and len(proposal.input_ids) <= _MOST_INPUTS:
-            ids = [*proposal.input_ids, *proposal.output_ids]
-            ports = (api.LogicalTensor * len(ids))(*map(offer.example, ids))
-            counts = len(proposal.input_ids), len(ids), torch.get_num_threads()
-            if address := self._extension.opwright_create_partition(
-                proposal.handle, ports, *counts
-            ):
-                inputs = [offer.tensors[i] for i in proposal.input_ids]
-                outputs = [offer.tensors[i].base for i in proposal.output_ids]
-                kernel = _Kernel(self._extension, c_void_p(address))
-                return Claim([each.node for each in operators], inputs, outputs, kernel)
-        else:
+    def _claim(self, offer: Offer, proposal: api.Proposal, operators: list[Operator]) -> Claim:
+        if reason := self._objection(proposal, operators):
             self._library.destroy(proposal)
-        for node in heavy:
-            node.reason = "oneDNN declined it"
+            raise DeclinedError(reason)
+        ids = [*proposal.input_ids, *proposal.output_ids]
+        ports = (api.LogicalTensor * len(ids))(*map(offer.example, ids))
+        counts = len(proposal.input_ids), len(ids), torch.get_num_threads()
+        address = self._extension.opwright_create_partition(proposal.handle, ports, *counts)
+        if not address:
+            raise DeclinedError("oneDNN could not compile it")
+        return Claim(
+            [operator.node for operator in operators],
+            [offer.tensors[i] for i in proposal.input_ids],
+            [offer.tensors[i].base for i in proposal.output_ids],
+            _Kernel(self._extension, c_void_p(address)),
+        )
+
+    def _objection(self, proposal: api.Proposal, operators: list[Operator]) -> str | None:
+        heavy = [operator for operator in operators if operator.rule.is_heavy]
+        if not heavy or not proposal.is_supported or len(proposal.input_ids) > _MOST_INPUTS:
+            return "oneDNN declined it"
+        left = heavy[0].inputs[0]
+        assert isinstance(left, Tensor)
+        is_one_product = [operator.rule.kind for operator in heavy] == [Kind.MATMUL]
+        if is_one_product and typical(left.shape[-1]) > self.menu.deepest_product:
+            return "its eager kernel is faster on this instruction set"
         return None
 
 
@@ -62,118 +86,3 @@ class _Kernel:
     def __init__(self, extension: ctypes.CDLL, partition: c_void_p) -> None:
         self.op_def: int = extension.opwright_partition_op(partition)
         weakref.finalize(self, extension.opwright_destroy_partition, partition).atexit = False
-
-
-class _Offer:
-    """An op's id is its place in `operators`, and a tensor's its place in `tensors`.
-
-    Only an edge that is a value's one use joins two ops. So a partition has one result, and can
-    take the place of its last op.
-    """
-
-    def __init__(self, graph: Graph, nodes: Sequence[Node], users: Users) -> None:
-        self.operators: list[Operator] = []
-        self.tensors: list[Tensor] = []
-        self._graph = graph
-        self._users = users
-        self._passed_on: dict[Tensor, int] = {}
-        self._ends: set[int] = set()
-        self._ops: list[api.Op] = []
-        for node in nodes:
-            rule = RULES.get(node.target)
-            if rule and (
-                rule.is_heavy
-                or any(isinstance(a, Buffer) and a in self._passed_on for a in node.arguments)
-            ):
-                try:
-                    self._add(operator_for(node))
-                except DeclinedError as reason:
-                    node.reason = f"oneDNN cannot take it: {reason}" if rule.is_heavy else ""
-
-    def ops(self) -> list[api.Op]:
-        """With an End op on each value that the rest of the graph reads or returns."""
-        ends = enumerate(sorted(self._ends), len(self._ops))
-        return self._ops + [
-            api.Op(i, api.Kind.END, [self._logical_tensor(t)], [], {}) for i, t in ends
-        ]
-
-    def example(self, number: int) -> api.LogicalTensor:
-        """With the sizes that were traced. A partition is compiled again for any others."""
-        return self._describe(number, self._example)
-
-    def _logical_tensor(self, number: int) -> api.LogicalTensor:
-        return self._describe(number, lambda size: size if isinstance(size, int) else api.UNKNOWN)
-
-    def _describe(self, number: int, evaluate: Callable[[Size], int]) -> api.LogicalTensor:
-        tensor = self.tensors[number]
-        sizes, strides = (list(map(evaluate, each)) for each in (tensor.shape, tensor.type.strides))
-        return api.logical_tensor(
-            number, tensor.dtype, sizes, strides, tensor.base in self._graph.weights
-        )
-
-    def _add(self, operator: Operator) -> None:
-        result, *others = operator.node.buffers
-        if any(self._users[other] for other in others):
-            raise DeclinedError("its other results are used")
-        for tensor in (result, *operator.inputs):
-            if isinstance(tensor, Tensor):
-                self._check(tensor.type, result.type)
-        if not operator.rule.is_heavy and any(
-            each in self._passed_on and each.shape != result.shape
-            for each in operator.inputs
-            if isinstance(each, Tensor)
-        ):
-            raise DeclinedError("it broadcasts the product")
-        inputs = [self._input(each, result.type) for each in operator.inputs]
-        output = self._number(result)
-        self._ends = (self._ends - set(inputs)) | {output}
-        if len(self._users[result]) == 1:
-            self._passed_on[result] = output
-        reads, writes = (list(map(self._logical_tensor, ids)) for ids in (inputs, [output]))
-        self._ops.append(
-            api.Op(len(self._ops), operator.rule.kind, reads, writes, operator.attributes)
-        )
-        self.operators.append(operator)
-
-    def _check(self, kind: TensorType, result: TensorType) -> None:
-        if kind.device == HOST or kind.device != result.device or not kind.is_plain:
-            raise DeclinedError(f"a tensor is on {kind.device}, or is not plain")
-        if kind.dtype != result.dtype or kind.dtype not in (torch.float32, torch.bfloat16):
-            raise DeclinedError("it is not all in float32, or all in bfloat16")
-        if not 0 < kind.rank <= api.MAX_RANK or 0 in map(self._example, kind.shape):
-            raise DeclinedError("a tensor may be empty, or has no or too many axes")
-        if not _has_dense_rows(kind):
-            raise DeclinedError("a tensor has gaps or repeats")
-
-    def _input(self, source: Tensor | float, like: TensorType) -> int:
-        if isinstance(source, Tensor):
-            return self._passed_on[source] if source in self._passed_on else self._number(source)
-        # In float32, since PyTorch does not round a number to bfloat16 before it multiplies.
-        buffer = Buffer(TensorType.dense([1], torch.float32, like.device))
-        self._graph.constants[buffer] = torch.tensor(
-            [source], dtype=torch.float32, device=like.device
-        )
-        return self._number(buffer)
-
-    def _number(self, tensor: Tensor) -> int:
-        self.tensors.append(tensor)
-        return len(self.tensors) - 1
-
-    def _example(self, size: Size) -> int:
-        """Zero for a size that depends on data."""
-        if isinstance(size, int):
-            return size
-        shape_env = self._graph.fake_mode and self._graph.fake_mode.shape_env
-        value = size.xreplace(shape_env.backed_var_to_val if shape_env else {})
-        return int(value) if isinstance(value, int | sympy.Integer) else 0
-
-
-def _has_dense_rows(kind: TensorType) -> bool:
-    """Whether some axis is dense, and no element is reached twice."""
-    reach = 1
-    for axis in (axis for axis in kind.order if kind.shape[axis] != 1):
-        stride = typical(kind.strides[axis])
-        if stride < reach or (reach == 1 and stride != 1):
-            return False
-        reach = stride * typical(kind.shape[axis])
-    return True
