@@ -103,12 +103,12 @@ at::Tensor& Copy(at::Tensor& self, const at::Tensor& source, bool non_blocking) 
   at::assert_no_internal_overlap(self);
   at::assert_no_partial_overlap(self, source);
 
-  const c10::DeviceGuard guard(IsOurs(self) ? self.device() : source.device());
   const bool stays_on_device = self.device() == source.device();
   if (IsOurs(self) && (stays_on_device || (source.is_cpu() && source.dim() == 0)) &&
       CopyByKernel(self, source)) {
     return self;
   }
+  const c10::DeviceGuard guard(IsOurs(self) ? self.device() : source.device());
   // The host's own copy has threads, which the target's need not.
   const bool is_known_pair = (IsOurs(self) || self.is_cpu()) && (IsOurs(source) || source.is_cpu());
   if (is_known_pair && HaveSameBytes(self, source) && (stays_on_device || !TheTarget().IsHost())) {

@@ -70,7 +70,10 @@ def exp(x: Value) -> Value:
 def exp2(x: Value) -> Value:
     """As exp, and exact for whole numbers."""
     form = _format_of(x)
-    x, shifter = _clamp(x, -form.widest_exponent, form.widest_exponent), form.shifter + 2 * form.exponent_bias
+    x, shifter = (
+        _clamp(x, -form.widest_exponent, form.widest_exponent),
+        form.shifter + 2 * form.exponent_bias,
+    )
     shifted = x + shifter
     return _scaled_exp(shifted.bitcast(form.integer), (x - (shifted - shifter)) * math.log(2))
 

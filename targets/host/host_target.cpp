@@ -18,8 +18,8 @@ using namespace metadef;
 // They share the machine; the second is there so that programs for several devices can run.
 constexpr int kDeviceCount = 2;
 constexpr size_t kHugePage = 2 << 20;
-// Waking a spinning thread takes about as long as moving this much.
-constexpr int64_t kMinBlockBytes = 128 << 10;
+// Waking a spinning thread and waiting for it takes about as long as moving this much.
+constexpr int64_t kMinBlockBytes = 192 << 10;
 
 class HostEvent final : public Event {
  public:

@@ -252,6 +252,8 @@ def test_cat(rng):
             strided(rng, [*shape[:axis], rng.randint(0, 9), *shape[axis + 1 :]], rng.choice(dtypes))
             for _ in range(rng.randint(1, 4))
         ] + [torch.empty(0, dtype=dtypes[0])] * (rng.random() < 0.2)
+        if len(shape) == 4 and rng.random() < 0.5:
+            parts = [p.contiguous(memory_format=torch.channels_last) for p in parts if p.dim() == 4]
         with torch_opw.no_fallback():
             actual = torch.cat([twin(part) for part in parts], axis)
         support.assert_same_bits(actual, torch.cat(parts, axis))

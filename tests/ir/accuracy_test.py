@@ -33,7 +33,9 @@ def error_in_ulp(actual, exact):
     spacing = math.maximum(binade, 2.0**-126).to(exact.dtype) * 2.0**-23
     error = (abs(actual.to(exact.dtype) - exact) / spacing).to(DType.FLOAT32)
     is_ordinary = (abs(rounded) < np.inf) & exact.differs_from(0)
-    is_same = math.bits_of(actual).equals(math.bits_of(rounded)) | math.is_nan(actual) & math.is_nan(rounded)
+    is_same = math.bits_of(actual).equals(math.bits_of(rounded)) | math.is_nan(
+        actual
+    ) & math.is_nan(rounded)
     return where(is_same & ~is_ordinary, 0, where(is_ordinary & (error < np.inf), error, np.inf))
 
 
@@ -63,7 +65,9 @@ def test_whole_powers_are_exact(isa):
     twos, tens = np.arange(-149, 128, dtype=np.float32), np.arange(-37, 39, dtype=np.float32)
     assert (evaluate(math.exp2, isa, twos) == 2.0 ** twos.astype(float)).all()
     assert (evaluate(math.log2, isa, (2.0 ** twos.astype(float)).astype(np.float32)) == twos).all()
-    assert (evaluate(math.log10, isa, (10.0 ** tens.astype(float)).astype(np.float32)) == tens).all()
+    assert (
+        evaluate(math.log10, isa, (10.0 ** tens.astype(float)).astype(np.float32)) == tens
+    ).all()
 
 
 @pytest.mark.parametrize("isa", instruction_sets(), ids=lambda isa: isa.name)
