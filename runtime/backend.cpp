@@ -37,7 +37,7 @@ class Hooks final : public at::PrivateUse1HooksInterface {
   }
 
   const at::Generator& getDefaultGenerator(c10::DeviceIndex index) const override {
-    return DefaultGenerator({kDeviceType, index});
+    return DefaultGenerator({kDeviceType, IndexOf({kDeviceType, index})});
   }
   at::Generator getNewGenerator(c10::DeviceIndex index) const override {
     return NewGenerator({kDeviceType, index});

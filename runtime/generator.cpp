@@ -45,24 +45,28 @@ class DeviceGenerator final : public c10::GeneratorImpl {
   const at::Generator engine_;
 };
 
-}  // namespace
-
-at::Generator NewGenerator(c10::Device device) {
-  return at::make_generator<DeviceGenerator>(c10::Device(kDeviceType, IndexOf(device)),
+at::Generator MakeGenerator(c10::DeviceIndex index) {
+  return at::make_generator<DeviceGenerator>(c10::Device(kDeviceType, index),
                                              at::detail::createCPUGenerator());
 }
 
+}  // namespace
+
+at::Generator NewGenerator(c10::Device device) { return MakeGenerator(IndexOf(device)); }
+
+// There is one for any index that a device may have, so that seeding need not count the devices.
+// Counting opens a GPU's driver, which a child forked afterwards cannot use.
 const at::Generator& DefaultGenerator(c10::Device device) {
   static const auto& generators = *[] {
     auto* made = new std::vector<at::Generator>;
-    for (c10::DeviceIndex index = 0; index < TheTarget().DeviceCount(); ++index) {
-      made->emplace_back(NewGenerator({kDeviceType, index})).seed();
+    for (c10::DeviceIndex index = 0; index < metadef::kMaxDevices; ++index) {
+      made->emplace_back(MakeGenerator(index)).seed();
       HoldAcrossFork(
           made->back().get<DeviceGenerator>()->engine().unsafeGetGeneratorImpl()->mutex_);
     }
     return made;
   }();
-  return generators[IndexOf(device)];
+  return generators.at(device.has_index() ? device.index() : IndexOf(device));
 }
 
 at::Generator CpuEngineOf(const std::optional<at::Generator>& generator, c10::Device device) {
