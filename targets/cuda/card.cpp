@@ -37,6 +37,8 @@ Card::Card(int index) {
                .vector_bytes = kVectorBytes,
                .local_memory_bytes = kSharedBytes,
                .min_block_bytes = kThreads * kVectorBytes};
+  const Current current(*this);
+  faults_.emplace();
 }
 
 StreamHandle Card::StreamFor(int id) {

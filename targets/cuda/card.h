@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "metadef/target.h"
 #include "targets/cuda/driver.h"
+#include "targets/cuda/faults.h"
 
 namespace opwright::cuda {
 
@@ -27,6 +29,7 @@ class Card {
   };
 
   const metadef::Platform& platform() const { return platform_; }
+  Faults& faults() { return *faults_; }
   // The card's context must be current.
   StreamHandle StreamFor(int id);
 
@@ -36,6 +39,7 @@ class Card {
   ContextHandle context_;
   std::string architecture_;
   metadef::Platform platform_;
+  std::optional<Faults> faults_;
   std::once_flag stream_made_[metadef::kStreamsPerDevice];
   StreamHandle streams_[metadef::kStreamsPerDevice];
 };

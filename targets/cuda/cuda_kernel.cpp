@@ -13,7 +13,8 @@ void Entry::Launch(Queue queue, int64_t blocks, int shared_bytes, const void* pa
   NoteLaunch(name_);
   FunctionHandle function = functions_[queue.device].load(std::memory_order_acquire);
   if (function == nullptr) function = Load(queue.device);
-  void* arguments[] = {const_cast<void*>(parameters)};
+  const char* name = name_;
+  void* arguments[] = {const_cast<void*>(parameters), &queue.fault_address, &name};
   Check(TheDriver().cuLaunchKernel(function, blocks, 1, 1, kThreads, 1, 1, shared_bytes,
                                    queue.stream, arguments, nullptr),
         "launching");

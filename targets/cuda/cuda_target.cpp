@@ -29,7 +29,7 @@ bool IsReady(Result result) {
 
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(Stream stream) {
+  explicit CudaEvent(Stream stream) : stream_(stream) {
     const OnStream on(stream);
     Check(TheDriver().cuEventCreate(&event_, 0), "creating an event");
     Check(TheDriver().cuEventRecord(event_, on), "recording an event");
@@ -39,6 +39,7 @@ class CudaEvent final : public Event {
   bool IsDone() const override { return IsReady(TheDriver().cuEventQuery(event_)); }
   void Synchronize() const override {
     Check(TheDriver().cuEventSynchronize(event_), "running queued work");
+    Card::At(stream_.device).faults().Raise(stream_.id);
   }
   void Block(Stream stream) const override {
     Check(TheDriver().cuStreamWaitEvent(OnStream(stream), event_, 0), "waiting for an event");
@@ -52,6 +53,7 @@ class CudaEvent final : public Event {
   }
 
  private:
+  const Stream stream_;
   EventHandle event_;
 };
 
@@ -73,7 +75,7 @@ class CudaTarget final : public Target {
 
   void Free(int device, void* address, size_t) override {
     const Card::Current current(Card::At(device));
-    Synchronize(device);
+    Check(TheDriver().cuCtxSynchronize(), "running queued work");
     Check(TheDriver().cuMemFree_v2(address), "freeing");
   }
 
@@ -104,7 +106,10 @@ class CudaTarget final : public Target {
 
   void Launch(Stream stream, const KernelCall& call) override {
     const OnStream on(stream);
-    static_cast<const CudaKernel*>(call.kernel->handle)->launch({stream.device, on}, call);
+    Card& card = Card::At(stream.device);
+    const Queue queue = {stream.device, on, card.platform(),
+                         card.faults().DeviceAddressFor(stream.id)};
+    static_cast<const CudaKernel*>(call.kernel->handle)->launch(queue, call);
   }
 
   std::unique_ptr<Event> Record(Stream stream) override {
@@ -117,6 +122,7 @@ class CudaTarget final : public Target {
   void Synchronize(int device) override {
     const Card::Current current(Card::At(device));
     Check(TheDriver().cuCtxSynchronize(), "running queued work");
+    for (int id = 0; id < kStreamsPerDevice; ++id) Card::At(device).faults().Raise(id);
   }
 
  private:

@@ -19,6 +19,9 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotReady = 600;
 inline constexpr Result kAlreadyRegistered = 712;
 
+// For cuMemHostRegister.
+inline constexpr unsigned kMappedOnEveryDevice = 0x01 | 0x02;
+
 // Each function's symbol and parameters. A device address is passed as a pointer.
 #define OPWRIGHT_CUDA_FUNCTIONS(_)                                                              \
   _(cuInit, unsigned)                                                                           \

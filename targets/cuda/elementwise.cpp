@@ -1,8 +1,7 @@
 #include "targets/cuda/elementwise.h"
 
-#include <cstring>
-
 #include "metadef/broadcast_tiling.h"
+#include "targets/cuda/parameters.h"
 
 namespace opwright::cuda {
 namespace {
@@ -12,33 +11,20 @@ using namespace metadef;
 // A vector entry takes no more outer loops than this, which keeps its parameters small.
 constexpr int kVectorOuterLoops = 3;
 
-// An entry's parameters, in the order in which elementwise_entry.py reads them.
-class Parameters {
- public:
-  void Add(int64_t word) { words_[size_++] = word; }
-  const int64_t* data() const { return words_; }
-
- private:
-  int size_ = 0;
-  int64_t words_[8 + 5 * kMaxOperands + LoopNest::kMaxDepth * (1 + kMaxOperands)];
-};
-
 // Whether `operand` can be read in whole vectors along loop `dense`, or not along it at all.
 bool FitsVectors(const KernelCall& call, const LoopNest& nest, int operand, int dense, int lanes) {
   const int64_t stride = nest.loops[dense].strides[operand];
   if (stride == 0 && operand < call.input_count) return true;
-  const auto address = reinterpret_cast<intptr_t>(call.operands[operand].address);
   int64_t offsets = 0;
   for (int loop = 0; loop < nest.depth; ++loop) {
     if (loop != dense) offsets |= nest.loops[loop].strides[operand];
   }
-  return stride == 1 && (offsets & (lanes - 1)) == 0 &&
-         (address & (lanes * SizeOf(call.operands[operand].dtype) - 1)) == 0;
+  return stride == 1 && (offsets & (lanes - 1)) == 0 && IsAligned(call.operands[operand], lanes);
 }
 
 }  // namespace
 
-void LaunchElementwise(Queue queue, const KernelCall& call) {
+void LaunchElementwiseKernel(Queue queue, const KernelCall& call) {
   const auto& kernel = *static_cast<const ElementwiseKernel*>(call.kernel->handle);
   const auto& tiling = call.tiling->As<BroadcastTiling>();
   const LoopNest& nest = tiling.nest;
@@ -68,13 +54,10 @@ void LaunchElementwise(Queue queue, const KernelCall& call) {
     const bool transposes = may_transpose && i < call.input_count && columns.strides[i] > 1 &&
                             rows.strides[i] == 1 && shared_bytes + tile_bytes <= kSharedBytes;
     const bool is_number = operand.address == nullptr;
-    int64_t number = 0;
-    if (is_number) std::memcpy(&number, operand.number, size);
-    for (const int64_t word : {reinterpret_cast<intptr_t>(operand.address), number,
-                               is_number ? 0 : columns.strides[i] * size, rows.strides[i] * size,
-                               transposes ? int64_t{shared_bytes} : -1}) {
-      parameters.Add(word);
-    }
+    parameters.AddOperand(operand);
+    parameters.Add(is_number ? 0 : columns.strides[i] * size);
+    parameters.Add(rows.strides[i] * size);
+    parameters.Add(transposes ? shared_bytes : -1);
     if (transposes) {
       shared_bytes += tile_bytes;
       has_vectors &= is_whole_vectors(rows.extent | tiling.tile_rows);
@@ -85,9 +68,7 @@ void LaunchElementwise(Queue queue, const KernelCall& call) {
   for (int loop = 1; loop < nest.depth; ++loop) {
     if (loop == tiling.row_loop) continue;
     parameters.Add(nest.loops[loop].extent);
-    for (int i = 0; i < nest.operand_count; ++i) {
-      parameters.Add(nest.loops[loop].strides[i] * SizeOf(call.operands[i].dtype));
-    }
+    parameters.AddStrides(call.operands, nest.loops[loop].strides);
   }
 
   const Entry& entry = shared_bytes > 0 ? (has_vectors && is_whole_vectors(columns.extent)

@@ -5,16 +5,16 @@
 
 namespace opwright::cuda {
 
-void LaunchElementwise(Queue queue, const metadef::KernelCall& call);
+void LaunchElementwiseKernel(Queue queue, const metadef::KernelCall& call);
 
 // The entries of one variant of a definition, from elementwise_entry.py.
 struct ElementwiseKernel : CudaKernel {
   int lanes;      // Elements in one access of a vector entry.
-  int tile_side;  // The most rows and columns that a transposing entry's tile may have.
+  int tile_side;  // The most rows and columns of a transposing entry's tile; 0 if there is none.
   Entry scalar;
   Entry vector;
-  Entry transposing_scalar;
-  Entry transposing_vector;
+  Entry transposing_scalar = {};
+  Entry transposing_vector = {};
 };
 
 }  // namespace opwright::cuda

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 
 from llvmlite import ir as llvm
 
-from opwright.emit.control_flow import INDEX, advance, for_range, minimum
-from opwright.emit.lowering import Lowering, stored_type
+from opwright.emit.control_flow import INDEX, advance, minimum
 from opwright.ir import DType, Graph
-from targets.cuda.machine import GLOBAL, SMALL, THREADS, Entry
+from targets.cuda import access
+from targets.cuda.machine import GLOBAL, MAX_WORDS, SMALL, THREADS, Entry, unroll_for
 
 _TILE_WORDS, _OPERAND_WORDS = 7, 5
 # As in elementwise.cpp, and all but two of LoopNest::kMaxDepth.
 _VECTOR_OUTER_LOOPS, _SCALAR_OUTER_LOOPS = 3, 30
 
-_Fetch = Callable[[Lowering], llvm.Value]
+_Fetch = Callable[[], llvm.Value]
 
 
 def tile_side(lanes: int) -> int:
@@ -39,36 +39,35 @@ class _Operand:
     corner: llvm.Value
 
 
-def elementwise_entry(name: str, graph: Graph, lanes: int, side: int | None) -> Entry:
+def elementwise_entry(name: str, graph: Graph, lanes: int, side: int, *, optimizes: bool) -> Entry:
     """With a `side`, inputs may pass through a shared tile of that many rows and columns."""
     count = len(graph.inputs) + len(graph.outputs)
     outer_loops = _SCALAR_OUTER_LOOPS if lanes == 1 else _VECTOR_OUTER_LOOPS
-    entry = Entry(name, _TILE_WORDS + _OPERAND_WORDS * count + outer_loops * (1 + count))
+    words = _TILE_WORDS + _OPERAND_WORDS * count + outer_loops * (1 + count)
+    entry = Entry(name, min(words, MAX_WORDS), optimizes=optimizes)
     tile = _Tile(entry, graph, side)
     if side:
         tile.fill_shared_tiles(lanes)
     whole = entry.builder.and_(tile.columns, SMALL(-lanes))
-    tile.compute(SMALL(0), whole, lanes, unroll=4)
+    tile.compute(SMALL(0), whole, lanes, unroll_for(graph))
     if lanes > 1 and not side:
         tile.compute(whole, tile.columns, lanes=1, unroll=1)
     return entry
 
 
-def _words_type(dtype: DType, lanes: int) -> llvm.Type:
-    """What a vector is moved as: small elements would otherwise each take a register."""
-    size = lanes * dtype.size
-    return llvm.VectorType(SMALL, size // 4) if size > 4 else llvm.IntType(8 * size)
-
-
 class _Tile:
-    def __init__(self, entry: Entry, graph: Graph, side: int | None) -> None:
+    def __init__(self, entry: Entry, graph: Graph, side: int) -> None:
         self.entry, self.builder, self.graph, self.side = entry, entry.builder, graph, side
         builder = self.builder
         rest, first_column, self.columns = self._locate(entry.block, 0)
         rest, first_row, self.rows = self._locate(rest, 3)
         values = (*graph.inputs, *graph.outputs)
+        table, depth = (
+            _TILE_WORDS + _OPERAND_WORDS * len(values),
+            builder.trunc(entry.word(6), SMALL),
+        )
         operands = []
-        for index, outer in enumerate(self._outer_offsets(rest, len(values))):
+        for index, outer in enumerate(entry.offsets_in_loops(rest, table, depth, len(values))):
             base = _TILE_WORDS + _OPERAND_WORDS * index
             address, number, column_bytes, row_bytes, shared = map(
                 entry.word, range(base, base + _OPERAND_WORDS)
@@ -98,7 +97,7 @@ class _Tile:
     def compute(self, first: llvm.Value, stop: llvm.Value, lanes: int, unroll: int) -> None:
         """Every row's columns from `first` to `stop`."""
         builder = self.builder
-        lowering = Lowering(builder, lanes, converts_float16=True)
+        lowering = self.entry.lowering(lanes)
         with builder.if_then(builder.icmp_signed("<", first, stop)):
             per_row = builder.udiv(builder.sub(stop, first), SMALL(lanes))
             split = self._splitter(per_row, lanes)
@@ -110,12 +109,10 @@ class _Tile:
 
             def store(item: tuple[llvm.Value, llvm.Value, list[_Fetch]]) -> None:
                 row, column, fetches = item
-                results = lowering.run(self.graph, [finish(lowering) for finish in fetches])
+                results = lowering.run(self.graph, [finish() for finish in fetches])
                 for output, result in zip(self.outputs, results, strict=True):
-                    words = builder.bitcast(result, _words_type(output.dtype, lanes))
-                    builder.store(
-                        words, self._address(output, row, column), align=lanes * output.dtype.size
-                    )
+                    address = self._address(output, row, column)
+                    access.store(self.entry, output.dtype, lanes, result, address)
 
             total = builder.mul(self.rows, per_row)
             self.entry.share_out(self.entry.thread, total, SMALL(THREADS), unroll, load, store)
@@ -128,26 +125,6 @@ class _Tile:
         start = builder.mul(builder.zext(builder.urem(index, tiles), INDEX), step)
         length = minimum(builder, step, builder.sub(extent, start))
         return builder.udiv(index, tiles), start, builder.trunc(length, SMALL)
-
-    def _outer_offsets(self, index: llvm.Value, count: int) -> list[llvm.Value]:
-        builder, entry = self.builder, self.entry
-        rest, offsets = entry.variable(SMALL), [entry.variable(INDEX) for _ in range(count)]
-        builder.store(index, rest)
-        for offset in offsets:
-            builder.store(INDEX(0), offset)
-        with for_range(builder, SMALL(0), builder.trunc(entry.word(6), SMALL)) as loop:
-            first = builder.add(
-                builder.mul(loop, SMALL(1 + count)), SMALL(_TILE_WORDS + _OPERAND_WORDS * count)
-            )
-            extent, number = builder.trunc(entry.word(first), SMALL), builder.load(rest)
-            position = builder.zext(builder.urem(number, extent), INDEX)
-            builder.store(builder.udiv(number, extent), rest)
-            for which, offset in enumerate(offsets, 1):
-                stride = entry.word(builder.add(first, SMALL(which)))
-                builder.store(
-                    builder.add(builder.load(offset), builder.mul(position, stride)), offset
-                )
-        return [builder.load(offset) for offset in offsets]
 
     def _splitter(
         self, per_line: llvm.Value, lanes: int
@@ -180,7 +157,6 @@ class _Tile:
     ) -> llvm.Value:
         """Column by column. Each run of `lanes` columns has its rows in another order, so that the
         threads along a row read different banks."""
-        assert self.side
         builder, size = self.builder, operand.dtype.size
         twist = builder.mul(builder.udiv(column, SMALL(lanes)), SMALL(max(lanes, 4 // size)))
         twisted = builder.xor(row, builder.and_(twist, SMALL(self.side - 1)))
@@ -195,7 +171,7 @@ class _Tile:
 
         def load(index: llvm.Value) -> tuple[llvm.Value, llvm.Value]:
             column, row = split(index)
-            kind = _words_type(operand.dtype, lanes)
+            kind = access.words_type(operand.dtype, lanes)
             words = builder.load(self._address(operand, row, column), align=alignment, typ=kind)
             return words, self._shared_address(operand, row, column, lanes)
 
@@ -208,36 +184,18 @@ class _Tile:
     def _fetch(self, operand: _Operand, row: llvm.Value, column: llvm.Value, lanes: int) -> _Fetch:
         """Starts the load. What it returns makes the vector, and so waits for the load."""
         builder, size = self.builder, operand.dtype.size
-        bits, words_type = llvm.IntType(8 * size), _words_type(operand.dtype, lanes)
-        single, words = self.entry.variable(bits), self.entry.variable(words_type)
-        builder.store(builder.trunc(operand.number, bits), single)
-        builder.store(words_type(None), words)
         is_single = builder.icmp_signed("==", operand.column_bytes, INDEX(0))
         is_shared = self._is_shared(operand) if self.side else llvm.IntType(1)(0)
-        address = self._address(operand, row, column)
-        with builder.if_then(builder.not_(builder.or_(is_single, is_shared))):
-            builder.store(builder.load(address, align=lanes * size, typ=words_type), words)
-        with builder.if_then(builder.and_(is_single, builder.not_(operand.is_number))):
-            builder.store(builder.load(address, align=size, typ=bits), single)
+        fetch = access.Fetch(self.entry, operand.dtype, lanes, operand.number, is_single)
+        fetch.load(self._address(operand, row, column), operand.is_number, is_shared)
 
-        def gather(elements: list[llvm.Value]) -> llvm.Value:
-            vector = llvm.VectorType(bits, lanes)(None)
-            for lane, element in enumerate(elements):
-                vector = builder.insert_element(vector, element, SMALL(lane))
-            return builder.bitcast(vector, words_type)
-
-        def finish(lowering: Lowering) -> llvm.Value:
+        def finish() -> llvm.Value:
             if self.side:
                 with builder.if_then(is_shared):
                     first = self._shared_address(operand, row, column, lanes)
                     pitch = self.side * size
                     places = [advance(builder, first, SMALL(lane * pitch)) for lane in range(lanes)]
-                    builder.store(
-                        gather([builder.load(at, align=size, typ=bits) for at in places]), words
-                    )
-            chosen = builder.select(
-                is_single, gather([builder.load(single)] * lanes), builder.load(words)
-            )
-            return builder.bitcast(chosen, lowering.vector_of(stored_type(operand.dtype)))
+                    fetch.supply([builder.load(at, align=size, typ=fetch.bits) for at in places])
+            return fetch.finish()
 
         return finish

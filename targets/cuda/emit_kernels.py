@@ -1,40 +1,42 @@
-"""The CUDA lowering: four PTX entries, with and without vectors and shared tiles."""
+"""The CUDA lowering: PTX, as strings that the driver compiles when a kernel first runs."""
+
+import re
 
 from llvmlite import ir as llvm
 
 from opwright.ir import Graph
 from targets import lowering_program
-from targets.cuda.elementwise_entry import elementwise_entry, tile_side
-from targets.cuda.machine import VECTOR_BYTES, Entry
+from targets.cuda.kernels import Kernel, elementwise_kernel, row_kernel
+
+# The ops that models apply most to transposed operands. Every strided copy is a cast.
+_THOROUGH = re.compile(r"(add|cast|mul|select)_\d")
 
 
-def _lanes(graph: Graph) -> int:
-    return VECTOR_BYTES // max(value.dtype.size for value in (*graph.inputs, *graph.outputs))
-
-
-def entries_of(name: str, graph: Graph) -> list[Entry]:
-    """In the order of `ElementwiseKernel`'s fields."""
-    lanes = _lanes(graph)
-    return [
-        elementwise_entry(f"{name}_scalar", graph, 1, None),
-        elementwise_entry(f"{name}_vector", graph, lanes, None),
-        elementwise_entry(f"{name}_transposing_scalar", graph, 1, tile_side(lanes)),
-        elementwise_entry(f"{name}_transposing_vector", graph, lanes, tile_side(lanes)),
-    ]
-
-
-def _emit_kernel(module: llvm.Module, name: str, graph: Graph) -> str:
-    entries, lanes = entries_of(name, graph), _lanes(graph)
-    symbols = [entry.embed(module) for entry in entries]
-    fields = ", ".join(
-        f'{{"{entry.name}", {symbol}}}' for entry, symbol in zip(entries, symbols, strict=True)
-    )
+def _define(module: llvm.Module, name: str, kernel: Kernel, kind: str) -> str:
+    symbols = {entry.name: entry.embed(module) for entry in kernel.entries}
+    entries = (f'{{"{entry}", {symbol}}}' for entry, symbol in symbols.items())
+    fields = ", ".join([*map(str, kernel.figures), *entries])
     return (
-        f'extern "C" const char {"[], ".join(symbols)}[];\n'
-        f"constinit static const cuda::ElementwiseKernel {name} = {{\n"
-        f"    {{cuda::LaunchElementwise}}, {lanes}, {tile_side(lanes)}, {fields}}};"
+        f'extern "C" const char {"[], ".join(symbols.values())}[];\n'
+        f"constinit static const cuda::{kind}Kernel {name} = {{\n"
+        f"    {{cuda::Launch{kind}Kernel}}, {fields}}};"
     )
+
+
+def _emit_elementwise(module: llvm.Module, name: str, graph: Graph) -> str:
+    kernel = elementwise_kernel(name, graph, thorough=bool(_THOROUGH.match(name)))
+    return _define(module, name, kernel, "Elementwise")
+
+
+def _emit_row_program(module: llvm.Module, name: str, graph: Graph) -> str:
+    return _define(module, name, row_kernel(name, graph), "Row")
 
 
 if __name__ == "__main__":
-    lowering_program.run(_emit_kernel, "targets/cuda/elementwise.h", converts_operands=False)
+    lowering_program.run(
+        _emit_elementwise,
+        "targets/cuda/emitted.h",
+        converts_operands=False,
+        emit_row_program=_emit_row_program,
+        row_workspace="cuda::RowWorkspaceBytes",
+    )

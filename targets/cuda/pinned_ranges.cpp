@@ -5,11 +5,6 @@
 #include "targets/cuda/driver.h"
 
 namespace opwright::cuda {
-namespace {
-
-constexpr unsigned kMappedOnEveryDevice = 0x01 | 0x02;
-
-}  // namespace
 
 void PinnedRanges::Add(std::byte* begin, std::byte* end) {
   const std::lock_guard lock(mutex_);
