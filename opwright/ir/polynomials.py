@@ -63,8 +63,10 @@ _SIGN = -(1 << 31)
 def exp(x: Value) -> Value:
     """float32 or float64. Within 2 ULP, denormal results included."""
     form = _format_of(x)
-    limit = form.widest_exponent * math.log(2)
-    return _scaled_exp(*_split(_clamp(x, -limit, limit), form, bias=2 * form.exponent_bias))
+    bias = 2 * form.exponent_bias
+    # So low that the scale itself is zero: a product that underflows is slow, and masks make many.
+    x = _clamp(x, -bias * math.log(2), form.widest_exponent * math.log(2))
+    return _scaled_exp(*_split(x, form, bias))
 
 
 def exp2(x: Value) -> Value:
