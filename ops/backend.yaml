@@ -98,7 +98,6 @@ supported:
   - {group: clamp_max.Tensor, op_host: Minimum}
   - {group: heaviside, op_host: Heaviside}
   - {group: masked_fill.Scalar, op_host: MaskedFill}
-  - {group: masked_fill.Tensor, op_host: MaskedFill}
   - {group: where, op_host: Select}
 
   # ops/math/bitwise.py
@@ -190,6 +189,12 @@ supported:
   - {func: native_layer_norm_backward, impl_ns: opwright::library}
   - {func: _fused_rms_norm, impl_ns: opwright::library}
   - {func: _fused_rms_norm_backward, impl_ns: opwright::library}
+
+autograd:
+  - {func: rms_norm, impl_ns: opwright::library}
+
+symint:
+  - rms_norm
 
 # A custom group's in-place variant is differentiated through its functional variant, so only that
 # one needs a derivative.

@@ -77,12 +77,17 @@ class Hash {
 uint64_t SignatureOf(const Call& call, int variant) {
   Hash hash(0);
   hash.Add(variant + 1);
+  const at::Tensor* previous = nullptr;
   for (int i = 0; i < call.descs.size(); ++i) {
     const metadef::TensorDesc& input = call.descs[i];
     hash.Add(static_cast<uint8_t>(input.dtype) | input.is_number << 8 |
              (input.shape.rank() == 0) << 9);
     if (input.has_value) hash.Add(input.bits);
-    if (input.shape.rank() > 0 && variant == kFunctional) hash.AddLayout(*call.tensors[i]);
+    if (input.shape.rank() == 0) continue;
+    if (variant == kFunctional) hash.AddLayout(*call.tensors[i]);
+    // Not every meta lets inputs broadcast.
+    if (previous != nullptr) hash.Add(call.tensors[i]->sizes() == previous->sizes());
+    previous = call.tensors[i];
   }
   for (const metadef::Attribute& attribute : call.attributes) {
     hash.Add(attribute.index());
@@ -260,11 +265,14 @@ void HostOp::SetOutputs(at::impl::MetaBase& op, Arguments arguments) const {
 void HostOp::Launch(Arguments arguments, Outputs outputs) const {
   Call call(def_, arguments, Binding());
   call.SetGiven(outputs);
-  // Not every upstream meta checks these two: some leave that to the CPU's kernel.
+  // Some of upstream's metas leave the checks of devices and outputs to the CPU's kernel.
   call.CommonDevice(outputs);
-  const bool is_writable = std::ranges::none_of(
-      outputs, [](const at::Tensor* output) { return OverlapsItself(*output); });
-  if (is_writable && def_.InferDataType(call.Described()).ok() && call.Launch(outputs)) return;
+  bool is_sound = def_.InferDataType(call.Described()).ok();
+  for (size_t i = 0; is_sound && i < outputs.size(); ++i) {
+    const metadef::DataType type = FromTorch(outputs[i]->scalar_type());
+    is_sound = KindOf(type) >= KindOf(call.outputs[i].dtype) && !OverlapsItself(*outputs[i]);
+  }
+  if (is_sound && call.Launch(outputs)) return;
   FallBack(out_name_, arguments, outputs);
 }
 

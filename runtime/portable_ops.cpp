@@ -33,6 +33,16 @@ at::Tensor SubtractFrom(const at::Tensor& self, const at::Tensor& other, const a
   return other.sub(self, alpha);
 }
 
+// As on CUDA, this waits for the value, which has to fit and may lie in `self`.
+at::Tensor& MaskedFillFromTensor(at::Tensor& self, const at::Tensor& mask,
+                                 const at::Tensor& value) {
+  TORCH_CHECK(value.dim() == 0,
+              "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ",
+              value.dim(), " dimension(s).");
+  TORCH_CHECK(!self.is_cpu(), "masked_fill_: Expected inputs to be on same device");
+  return self.masked_fill_(mask, value.item());
+}
+
 // Upstream says no for an outside device. Module.to() then makes new parameters, which unties
 // shared weights and strands an optimizer on the old ones.
 bool CanSwapData(const at::Tensor& self, const at::Tensor& from) {
@@ -68,6 +78,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("hardtanh_", TORCH_FN(at::native::hardtanh_));
   library.impl("hardtanh.out", TORCH_FN(at::native::hardtanh_out));
   library.impl("isnan", TORCH_FN(at::native::isnan));
+  library.impl("masked_fill_.Tensor", TORCH_FN(MaskedFillFromTensor));
   library.impl("rsub.Tensor", TORCH_FN(SubtractFrom));
   library.impl("is_set_to", TORCH_FN(at::native::is_set_to));
   library.impl("_nested_tensor_from_mask_left_aligned", TORCH_FN(CanNest));

@@ -1,6 +1,17 @@
 """Layer and RMS normalization, and their gradients. runtime/library/norms.cpp calls them."""
 
-from opwright.ir import FLOAT_TYPES, Scalar, Value, Wide, math, row_mean, row_sum, rowwise
+from opwright.ir import (
+    FLOAT_TYPES,
+    Scalar,
+    Value,
+    Wide,
+    math,
+    row_length,
+    row_mean,
+    row_sum,
+    rowwise,
+)
+from opwright.ir.rows import center
 
 
 def _times(x: Value, weight: Value | None) -> Value:
@@ -12,9 +23,8 @@ def layer_norm(
     x: Value, weight: Value | None, bias: Value | None, eps: Scalar
 ) -> tuple[Value, Value, Value]:
     """The result, the mean and the reciprocal of the deviation."""
-    mean = row_mean(x)
-    centered = x - mean
-    scale = 1 / math.sqrt(row_mean(centered * centered) + eps)
+    mean, centered, squares = center(x)
+    scale = 1 / math.sqrt(squares / row_length().to(squares.dtype) + eps)
     result = _times(centered * scale, weight)
     return result if bias is None else result + bias, mean, scale
 

@@ -1,8 +1,8 @@
 """Reductions. A row is the elements that share their place along every axis that is not reduced."""
 
 from opwright.ir.dtypes import DType
-from opwright.ir.math import maximum, minimum
-from opwright.ir.value import Primitive, Value, apply, constant
+from opwright.ir.math import is_nan, maximum, minimum
+from opwright.ir.value import Primitive, Value, apply, constant, where
 
 
 def row_sum(x: Value) -> Value:
@@ -27,6 +27,17 @@ def row_min(x: Value) -> Value:
 
 def row_mean(x: Value) -> Value:
     return row_sum(x) / row_length().to(x.dtype.arithmetic_type)
+
+
+def center(x: Value) -> tuple[Value, Value, Value]:
+    """The mean, x less that, and the sum of its squares. The last two are 0 for a constant row."""
+    rough = row_mean(x)
+    offset = x - rough
+    # The rough mean's own rounding error, which would otherwise pass for variance.
+    total = row_sum(offset)
+    error = total / row_length().to(total.dtype)
+    squares = row_sum(offset * offset) - error * total
+    return where(is_nan(error), rough, rough + error), offset - error, maximum(squares, 0)
 
 
 def row_length() -> Value:

@@ -6,6 +6,7 @@
 #include <ATen/ops/_fused_rms_norm_compositeimplicitautograd_dispatch.h>
 #include <ATen/ops/native_layer_norm_backward_ops.h>
 #include <ATen/ops/native_layer_norm_ops.h>
+#include <ATen/ops/rms_norm_compositeimplicitautograd_dispatch.h>
 
 #include <numeric>
 
@@ -132,6 +133,17 @@ std::tuple<Tensor, Tensor, Tensor> native_layer_norm_backward(
   }
   return runtime::FallBack<at::_ops::native_layer_norm_backward>::call(
       grad, input, shape, given_mean, given_scale, weight, bias, is_wanted);
+}
+
+// PyTorch's forward derivative of the fused op has the scale's dtype rather than the result's.
+Tensor rms_norm_symint(const Tensor& input, c10::SymIntArrayRef shape, const OptionalTensor& weight,
+                       std::optional<double> eps) {
+  const auto has_tangent = [](const Tensor& x) { return x.defined() && x._fw_grad(0).defined(); };
+  if (!has_tangent(input) && !has_tangent(OrUndefined(weight))) {
+    return at::compositeimplicitautograd::rms_norm_symint(input, shape, weight, eps);
+  }
+  return std::get<0>(at::compositeimplicitautograd::_fused_rms_norm(
+      input, C10_AS_INTARRAYREF_SLOW(shape), weight, eps));
 }
 
 // The CPU has no kernel for these two, so what we cannot take is spelled out in other ops.

@@ -77,7 +77,7 @@ def other_arguments(op):
 
 
 def fitted(op, tensors):
-    """By name, with the dtypes and ranks that the op insists on."""
+    """By name, with the dtypes and values that the op insists on."""
     names = [a.name for a in op._schema.arguments if is_tensor(a)]
     arguments = dict(zip(names, tensors, strict=False))
     for name in arguments.keys() & {"mask", "condition"}:
@@ -85,8 +85,6 @@ def fitted(op, tensors):
     if "grad_output" in arguments and arguments["grad_output"].is_floating_point():
         # Otherwise the order of the factors would decide what overflows.
         arguments["grad_output"] = arguments["grad_output"].clamp(-3, 3)
-    if "value" in arguments:
-        arguments["value"] = arguments["value"].new_ones(())
     if op.__name__.startswith(DIVIDING) and not arguments["other"].is_floating_point():
         divisor = arguments["other"].to(torch.int64)
         # The lowest number over -1 crashes the CPU.
@@ -194,6 +192,15 @@ def test_the_lowest_integer_over_minus_one_wraps(dtype):
     assert not lowest.to("opw").remainder(-1).any()
 
 
+def softmax_backward(grad, result):
+    return torch.ops.aten._softmax_backward_data(grad, result, 0, torch.float32)
+
+
+def test_a_fill_value_may_lie_in_the_tensor():
+    x = torch.tensor([1.0, -2.0, 3.0], device="opw")
+    assert x.masked_fill_(x > 0, x[1]).tolist() == [-2, -2, -2]
+
+
 @pytest.mark.parametrize(
     ("accepted", "refused"),
     [
@@ -203,6 +210,12 @@ def test_the_lowest_integer_over_minus_one_wraps(dtype):
         (lambda x: x.add(x, alpha=100), lambda x: x.add(x, alpha=1000)),
         (lambda x: x.masked_fill(x > 0, 100), lambda x: x.masked_fill(x > 0, 1000)),
         (lambda x: x.heaviside(x), lambda x: x.heaviside(x.to(torch.uint8))),
+        (lambda x: x.masked_fill(x > 0, x[0]), lambda x: x.masked_fill(x > 0, x[0].int() * 1000)),
+        (lambda x: x.float().lerp(x.float(), 0.5), lambda x: x.lerp(x, 0.5)),
+        (
+            lambda x: softmax_backward(x.float(), x.float()),
+            lambda x: softmax_backward(x.float(), x[:1].float()),
+        ),
         (lambda x: x.mul_(2), lambda x: x.mul_(0.5)),
         (lambda x: x.clamp(0), torch.ops.aten.clamp),
     ],

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.autograd import forward_ad
 
 import torch_opw
 from tests.device import support
@@ -234,3 +235,31 @@ def test_variance_survives_large_values_and_a_large_mean():
 def test_explain_names_the_schedule(axes, schedule):
     (step,) = torch_opw.explain(torch.sum, torch.ones(300, 400, device="opw"), axes).steps
     assert (step.template, step.tiling_data["schedule"]) == ("reduction", schedule)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_constant_row_has_no_variance(dtype):
+    x = (100 * torch.randn(200, 1)).to(dtype).expand(200, 771).contiguous().to("opw")
+    assert not F.layer_norm(x, [771], eps=1e-12).any()
+    assert not x.std(1).any()
+    assert not x.T.contiguous().var(0).any()
+
+
+def test_a_mean_reads_its_elements_unrounded():
+    check(lambda x: x.mean(dtype=torch.half), torch.tensor([70000, 10000]))
+    check(lambda x: x.mean(0, dtype=torch.bfloat16), torch.tensor([1000.4, -1000.0]))
+    halves = torch.tensor([300.0, 3.6], dtype=torch.half)
+    check(lambda x: torch.mean(x, 0, out=x.new_empty((), dtype=torch.float32)), halves)
+
+
+@pytest.mark.parametrize("order", [2, 200])
+def test_the_norm_of_one_element_is_its_size(order):
+    check(lambda x: torch.linalg.vector_norm(x, order, 1), torch.tensor([[-1e30], [0.3]]))
+
+
+def test_a_tangent_keeps_its_dtype_through_rms_norm():
+    def tangent(x, t):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(F.rms_norm(forward_ad.make_dual(x, t), [40])).tangent
+
+    check(tangent, *torch.randn(2, 3, 40, dtype=torch.bfloat16), **loosely(torch.bfloat16))

@@ -65,6 +65,8 @@ Status InferComputeType(const Traits& traits, Promotion promotion, DataType give
     type = static_cast<DataType>(*asked);
   } else if (promotion == Promotion::kToInt64 && given != kUndefined) {
     type = given;  // PyTorch sums in the type of `out`.
+  } else if (KindOf(type) == TypeKind::kFloat && KindOf(given) == TypeKind::kFloat) {
+    type = PromoteTypes(type, given);
   }
   return Status::Ok();
 }
@@ -135,7 +137,13 @@ Status InferDefinedTypes(const Traits& traits, InferContext& context) {
   if (traits.outputs[0] == Role::kCondition && KindOf(given) <= TypeKind::kFloat) {
     context.outputs[0].dtype = given;
   }
-  return traits.form == Form::kElementwise ? Status::Ok() : InferReducedAxes(traits, context);
+  if (traits.form == Form::kElementwise) return Status::Ok();
+  // Asked for a 16-bit result, a sum rounds its elements first. A mean does not.
+  if (mode->promotion == Promotion::kCommon && context.inputs[0].dtype != type &&
+      !Is(context.attributes[kDtype], nullptr)) {
+    context.compute_type = TypeOf(Role::kWide, type);
+  }
+  return InferReducedAxes(traits, context);
 }
 
 Status InferDefinedShapes(const Traits& traits, InferContext& context) {
