@@ -4,6 +4,8 @@ supported:
   - {group: addmm, op_host: AddMatmul}
   - {group: bmm, op_host: BatchMatmul}
   - {group: baddbmm, op_host: AddBatchMatmul}
+  - {group: tril, op_host: LowerTriangle}
+  - {group: triu, op_host: UpperTriangle}
 
   # runtime/library
   - {func: convolution_overrideable, impl_ns: opwright::library}

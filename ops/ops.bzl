@@ -24,6 +24,8 @@ OPS = [
     "//ops/linalg/matmul:add_batch_matmul",
     "//ops/linalg/matmul:add_matmul",
     "//ops/linalg/matmul:batch_matmul",
+    "//ops/linalg/triangle:lower_triangle",
+    "//ops/linalg/triangle:upper_triangle",
     "//ops/nn/attention",
     "//ops/nn/attention:attention_backward",
     "//ops/nn/bernoulli",

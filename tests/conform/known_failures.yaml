@@ -16,3 +16,9 @@
     Along the last axis the CPU rounds the sum and its logarithm to 16 bits, and we don't. The two
     backward passes then start from results that differ in their last bit, and a difference of
     nearly equal terms magnifies that beyond the tolerance in one element of 250.
+- op: nn.functional.conv_transpose3d
+  checks: [grad]
+  dtypes: [float32]
+  reason: >-
+    The input's gradient sums 240 products in another order than the CPU's. Where they nearly
+    cancel, one element of 256 is 1.9e-5 away, and the tolerance is 1e-5.

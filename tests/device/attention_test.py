@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import torch_opw
 from tests.device.support import FLOATS, significant_strides, twin
 
-pytestmark = pytest.mark.usefixtures("native_only")
+pytestmark = pytest.mark.usefixtures("host_kernels")
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 1e-5, torch.float64: 1e-12}
 
 

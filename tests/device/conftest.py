@@ -42,5 +42,12 @@ def native_only(_prepare):
 
 
 @pytest.fixture
+def host_kernels(native_only):
+    """For the ops in ops/linalg.yaml."""
+    if importlib.import_module("torch").opw.get_device_properties().architecture.startswith("sm_"):
+        pytest.skip("on CUDA these ops fall back")
+
+
+@pytest.fixture
 def rng(request):
     return random.Random(request.node.name)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import torch_opw
 from tests.device.support import FLOATS, significant_strides, small_integers, twin
 
-pytestmark = pytest.mark.usefixtures("native_only")
+pytestmark = pytest.mark.usefixtures("host_kernels")
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -19,8 +19,10 @@ def random_case(rng, dtype):
     widest, longest = rng.choice([(3, 6), (24, round(600 ** (1 / rank)))])
     inputs, outputs = rng.randint(1, widest), rng.randint(1, widest)
     kernel, stride, dilation = ([rng.randint(1, 3) for _ in range(rank)] for _ in range(3))
+    if rng.random() < 0.15:
+        kernel = stride = dilation = [1] * rank
     spans = [d * (k - 1) for k, d in zip(kernel, dilation, strict=True)]
-    padding = [rng.randint(0, span // 2 if transposed else 3) for span in spans]
+    padding = [rng.randint(0, span // 2 if transposed else span) for span in spans]
     extra = [rng.randrange(max(s, d)) * transposed for s, d in zip(stride, dilation, strict=True)]
     sizes = [span * (not transposed) + rng.randint(1, longest) for span in spans]
     channels = [groups * inputs, outputs] if transposed else [groups * outputs, inputs]
@@ -46,7 +48,7 @@ def with_gradients(operands, arguments):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_random_geometries(rng, dtype):
     templates = set()
-    for _ in range(60 if dtype == torch.float32 else 15):
+    for _ in range(120 if dtype == torch.float32 else 50):
         operands, arguments = random_case(rng, dtype)
         explanation = torch_opw.explain(with_gradients, list(map(twin, operands)), arguments)
         templates |= {step.template for step in explanation.steps if "Convolution" in step.op}

@@ -1,5 +1,7 @@
 """Matrix products match the CPU's, in any dtype and layout, without its help."""
 
+import re
+
 import pytest
 import torch
 
@@ -9,12 +11,14 @@ from tests.device.support import (
     INTEGERS,
     assert_same_bits,
     broadcastable,
+    run_python,
     small_integers,
+    strided,
     twin,
     whole_buffer,
 )
 
-pytestmark = pytest.mark.usefixtures("native_only")
+pytestmark = pytest.mark.usefixtures("host_kernels")
 
 
 def extent(rng, longest):
@@ -31,7 +35,7 @@ def exactly(function, *operands, **factors):
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS)
 def test_random_shapes_and_layouts(rng, dtype):
     for _ in range(60):
-        batch = rng.choice([[], [rng.choice([0, 1, 2, 3, 3, 17])]])
+        batch = rng.choice([[], [rng.choice([0, 1, 2, 3, 3, 41])]])
         m, k, n = (extent(rng, 100 if batch else 500) for _ in range(3))
         plain, adding = (torch.bmm, torch.baddbmm) if batch else (torch.mm, torch.addmm)
         shape = [*batch, m, n]
@@ -88,3 +92,25 @@ def test_large_products_use_every_core():
     [step] = torch_opw.explain(torch.mm, matrix, matrix).steps
     assert step.template == "matmul"
     assert step.block_count > 1
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("name", ["tril", "triu"])
+def test_triangles(rng, dtype, name):
+    for _ in range(20):
+        stack = [rng.randint(1, 3) for _ in range(rng.randint(0, 2))]
+        shape = [*stack, extent(rng, 150), extent(rng, 150)]
+        matrices = strided(rng, shape, dtype, may_repeat=False)
+        diagonal = rng.choice([0, rng.randint(-9, 9), 2**40, -(2**40)])
+        expected = getattr(matrices, name)(diagonal)
+        assert_same_bits(getattr(twin(matrices), name)(diagonal), expected)
+        assert_same_bits(getattr(twin(matrices), name + "_")(diagonal), expected)
+
+
+def test_our_onednn_uses_nothing_of_torchs_own(tmp_path):
+    """Where it does, results stay right and products run at a quarter of the speed."""
+    script = "import torch, torch_opw; x = torch.ones(99, 99, device='opw'); (x @ x).cpu()"
+    run_python(script, LD_DEBUG="bindings", LD_DEBUG_OUTPUT=str(tmp_path / "log"))
+    log = "".join(path.read_text(errors="replace") for path in tmp_path.iterdir())
+    providers = re.findall(r"/libdnnl[.\w]+ \[0\] to \S*/(lib[a-z_]+)\S* .*`\w*dnnl", log)
+    assert set(providers) == {"libdnnl"}

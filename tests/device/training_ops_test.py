@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from tests.device.support import COMMON, FLOATS, assert_same_bits, random_shape, strided, twin
 
-pytestmark = pytest.mark.usefixtures("native_only")
+pytestmark = pytest.mark.usefixtures("host_kernels")
 
 
 def on_both(function, *operands):

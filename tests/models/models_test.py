@@ -18,6 +18,13 @@ def tokens(text, device):
     return tokenizer(text, return_tensors="pt").to(device)
 
 
+def assert_near(actual, expected, share):
+    """By each tensor's norm, since sums in another order differ most where their terms cancel."""
+    for key, reference in expected.items():
+        error = (actual[key].detach().cpu() - reference.detach()).double().norm()
+        assert error <= share * reference.detach().double().norm() + 1e-5, key
+
+
 @pytest.mark.parametrize("name", pretrained.NAMES)
 def test_outputs_and_gradients(name):
     def run(device):
@@ -27,9 +34,16 @@ def test_outputs_and_gradients(name):
         output.loss.backward()
         assert output.logits.device.type == device
         gradients = {key: parameter.grad for key, parameter in model.named_parameters()}
-        return output.logits, output.loss, gradients, dict(model.named_buffers())
+        return {
+            "logits": output.logits,
+            "loss": output.loss,
+            **dict(model.named_buffers()),
+        }, gradients
 
-    torch.testing.assert_close(run("opw"), run("cpu"), check_device=False)
+    (values, gradients), (cpu_values, cpu_gradients) = run("opw"), run("cpu")
+    assert_near(values, cpu_values, 1e-4)
+    # Rounding flips some of ResNet's ReLUs: the CPU's own gradients are 2% from float64's.
+    assert_near(gradients, cpu_gradients, 4e-2 if name == "resnet50" else 5e-4)
 
 
 def test_distilgpt2_generates_the_same_text():

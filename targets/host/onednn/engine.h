@@ -4,7 +4,10 @@
 
 namespace opwright::host::onednn {
 
-// Call it before anything else in oneDNN: the first call limits it to the active instruction set.
-const dnnl::engine& Engine();
+inline const dnnl::engine& Engine() {
+  // Never destroyed: a stream may still be running kernels while the process exits.
+  static const auto& engine = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
 
 }  // namespace opwright::host::onednn

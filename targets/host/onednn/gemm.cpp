@@ -59,6 +59,14 @@ int64_t PieceOf(int64_t extent, int64_t limit) {
   return metadef::RoundUp(CeilDiv(extent, CeilDiv(extent, limit)), kPanelMultiple);
 }
 
+// Where the output is column-major, or where the integer loops would transpose a whole matrix for
+// one row.
+template <class T>
+bool IsBetterTransposed(const Product<T>& product) {
+  if (!IsRowMajor(product.out)) return product.out.row_stride == 1;
+  return std::integral<T> && product.out.rows == 1 && !IsRowMajor(product.right);
+}
+
 template <class T>
 Product<T> Transposed(const Product<T>& product) {
   return {product.out.Transposed(),
@@ -73,7 +81,7 @@ Product<T> Transposed(const Product<T>& product) {
 
 template <class T>
 void Gemm(Product<T> product) {
-  if (!IsRowMajor(product.out) && product.out.row_stride == 1) product = Transposed(product);
+  if (IsBetterTransposed(product)) product = Transposed(product);
   const auto& [out, left, right, alpha, beta, addend] = product;
   const int64_t inner = alpha == 0 ? 0 : left.columns;
   const bool stages_out = out.dtype != kDataTypeOf<T> || !IsRowMajor(out);
@@ -107,10 +115,38 @@ void Gemm(Product<T> product) {
   }
 }
 
+template <class T>
+void Gemm(Product<T> first, const Stack& stack) {
+  const auto& [out, left, right, alpha, beta, addend] = first;
+  const auto nth = [](Matrix matrix, int64_t index, int64_t stride) {
+    matrix.data += index * stride * SizeOf(matrix.dtype);
+    return matrix;
+  };
+  if constexpr (std::floating_point<T>) {
+    const int64_t size = out.rows * out.columns * left.columns;
+    if (stack.count > 1 && 0 < size && size <= kLargestSmallProduct && IsReadable<T>(left) &&
+        IsReadable<T>(right) && IsReadable<T>(out) && IsRowMajor(out)) {
+      for (int64_t i = 0; beta != 0 && i < stack.count; ++i) {
+        Copy(nth(out, i, stack.out), nth(addend, i, stack.addend));
+      }
+      return MultiplySmallStack(out, left, right, alpha, beta, stack);
+    }
+  }
+  for (int64_t i = 0; i < stack.count; ++i) {
+    Gemm<T>({nth(out, i, stack.out), nth(left, i, stack.left), nth(right, i, stack.right), alpha,
+             beta, nth(addend, i, stack.addend)});
+  }
+}
+
 template void Gemm(Product<float>);
 template void Gemm(Product<double>);
 template void Gemm(Product<uint16_t>);
 template void Gemm(Product<uint32_t>);
 template void Gemm(Product<uint64_t>);
+template void Gemm(Product<float>, const Stack&);
+template void Gemm(Product<double>, const Stack&);
+template void Gemm(Product<uint16_t>, const Stack&);
+template void Gemm(Product<uint32_t>, const Stack&);
+template void Gemm(Product<uint64_t>, const Stack&);
 
 }  // namespace opwright::host

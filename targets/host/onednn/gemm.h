@@ -21,4 +21,13 @@ struct Product {
 template <class T>
 void Gemm(Product<T> product);
 
+// Products like a first one, each of whose matrices lies a stride after the last.
+struct Stack {
+  int64_t count;
+  int64_t out, left, right, addend;
+};
+
+template <class T>
+void Gemm(Product<T> first, const Stack& stack);
+
 }  // namespace opwright::host

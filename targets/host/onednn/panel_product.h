@@ -3,7 +3,7 @@
 
 #include <concepts>
 
-#include "targets/host/matrix/matrix.h"
+#include "targets/host/onednn/gemm.h"
 
 namespace opwright::host {
 
@@ -24,5 +24,13 @@ bool IsReadable(const Matrix& matrix) {
 // out = alpha * left x right + beta * out. `out` is row-major, and no extent exceeds 2^31.
 template <class T>
 void MultiplyPanels(const Matrix& out, const Matrix& left, const Matrix& right, T alpha, T beta);
+
+// Up to this many multiplications MKL is faster than oneDNN, which takes longer to start.
+inline constexpr int64_t kLargestSmallProduct = 36 * 36 * 36;
+
+// MultiplyPanels for a stack of small floating-point products, in one call to MKL for many.
+template <class T>
+void MultiplySmallStack(const Matrix& out, const Matrix& left, const Matrix& right, T alpha, T beta,
+                        const Stack& stack);
 
 }  // namespace opwright::host

@@ -8,8 +8,10 @@ namespace {
 using namespace metadef;
 using enum MatmulTiling::InputIndex;
 
-// The CPU's own bound for plain loops. Keeping to it also keeps its order of rounding.
-constexpr int64_t kTinyProduct = 400;
+// Costs, in a library's multiplications: its call, and one multiplication in a plain loop.
+constexpr double kCallCost = 4096;
+constexpr double kLoopCost = 32;
+constexpr int64_t kManyBatches = 32;
 // Tiles start on a cache line, so that no two cores write to one.
 constexpr int64_t kColumnMultiple = 16;
 
@@ -54,14 +56,20 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
 
   const double product = 1.0 * data.rows * data.columns * data.inner;
   const int64_t elements = data.rows * data.columns + (data.rows + data.columns) * data.inner;
+  const bool is_tiny =
+      (rank == 3 || SizeOf(out.dtype) < 4) && 0 < product && product < kTinyProduct;
+  const double cost = is_tiny ? kLoopCost * product : kCallCost + product;
   const int64_t cores = CoresForProducts(
-      data.batches * product, data.batches * elements * SizeOf(out.dtype), context.platform());
+      data.batches * cost, data.batches * elements * SizeOf(out.dtype), context.platform());
   // Whole matrices are best, unless they would leave a core idle for long.
-  CutIntoTiles(data, data.batches >= 8 * cores ? 1 : cores / std::gcd(cores, data.batches));
+  CutIntoTiles(data,
+               is_tiny || data.batches >= 8 * cores ? 1 : cores / std::gcd(cores, data.batches));
   const int64_t tiles =
       CeilDiv(data.rows, data.tile_rows) * CeilDiv(data.columns, data.tile_columns);
   tiling.block_count = std::min(cores, data.batches * tiles);
-  tiling.key = rank == 3 && product < kTinyProduct && tiles == 1 ? kMatmulTiny : kMatmulTiled;
+  tiling.key = !is_tiny                      ? kMatmulTiled
+               : data.batches < kManyBatches ? kMatmulTiny
+                                             : kMatmulManyTiny;
   return Verdict::Capable();
 }
 

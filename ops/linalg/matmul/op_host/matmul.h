@@ -10,8 +10,12 @@ namespace opwright::ops {
 
 enum MatmulKey : uint64_t {
   kMatmulTiled,
-  kMatmulTiny,  // A stack of matrices too small to be worth a library's call each.
+  kMatmulTiny,      // Matrices too small to be worth a library's call each.
+  kMatmulManyTiny,  // So many of those that a narrow dtype is best widened all at once.
 };
+
+// The CPU too uses plain loops below this many multiplications, so both round alike.
+inline constexpr int64_t kTinyProduct = 400;
 
 // Each output matrix is cut into equal tiles, and each block takes a run of all the tiles.
 struct MatmulTiling {

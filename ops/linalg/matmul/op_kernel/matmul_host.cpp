@@ -33,7 +33,13 @@ void RunTiles(const KernelCall& call, int64_t block) {
   const auto& data = call.tiling->As<MatmulTiling>();
   const int64_t across = CeilDiv(data.columns, data.tile_columns);
   const int64_t tiles = CeilDiv(data.rows, data.tile_rows) * across;
-  for (const int64_t tile : host::ShareOf(data.batches * tiles, call, block)) {
+  const auto share = host::ShareOf(data.batches * tiles, call, block);
+  if (tiles == 1) {
+    return host::Gemm(ProductOf<T>(call, share.front()),
+                      {share.back() + 1 - share.front(), data.out.batch, data.left.batch,
+                       data.right.batch, data.addend.batch});
+  }
+  for (const int64_t tile : share) {
     const int64_t row = tile % tiles / across * data.tile_rows;
     const int64_t column = tile % across * data.tile_columns;
     const int64_t rows = std::min(data.tile_rows, data.rows - row);
@@ -47,25 +53,44 @@ void RunTiles(const KernelCall& call, int64_t block) {
   }
 }
 
-// Every operand is of type T.
+// All four matrices are of type T.
 template <class T>
-void RunTiny(const KernelCall& call, int64_t block) {
+void MultiplyTiny(const host::Product<T>& product) {
   using Promoted = decltype(T() + 0u);  // Left alone, 16 bits would become a signed int.
   const auto at = [](const Matrix& matrix, int64_t row, int64_t column) -> T& {
     return matrix.Row<T>(row)[column * matrix.column_stride];
   };
-  for (const int64_t batch : host::ShareOf(call.tiling->As<MatmulTiling>().batches, call, block)) {
-    const auto [out, left, right, alpha, beta, addend] = ProductOf<T>(call, batch);
-    for (int64_t row = 0; row < out.rows; ++row) {
-      for (int64_t column = 0; column < out.columns; ++column) {
-        Promoted sum = 0;
-        for (int64_t k = 0; k < left.columns; ++k) {
-          sum += Promoted{at(left, row, k)} * at(right, k, column);
-        }
-        sum *= alpha;
-        at(out, row, column) = beta == 0 ? sum : sum + Promoted{beta} * at(addend, row, column);
+  const auto [out, left, right, alpha, beta, addend] = product;
+  for (int64_t row = 0; row < out.rows; ++row) {
+    for (int64_t column = 0; column < out.columns; ++column) {
+      Promoted sum = 0;
+      for (int64_t k = 0; k < left.columns; ++k) {
+        sum += Promoted{at(left, row, k)} * at(right, k, column);
       }
+      sum *= alpha;
+      at(out, row, column) = beta == 0 ? sum : sum + Promoted{beta} * at(addend, row, column);
     }
+  }
+}
+
+template <class T>
+void RunTiny(const KernelCall& call, int64_t block) {
+  T buffers[3][kTinyProduct];
+  const auto widen = [](const Matrix& matrix, T* buffer, bool is_read) {
+    const Matrix wide = Matrix::Dense(buffer, matrix.rows, matrix.columns);
+    if (is_read) host::Copy(wide, matrix);
+    return wide;
+  };
+  for (const int64_t batch : host::ShareOf(call.tiling->As<MatmulTiling>().batches, call, block)) {
+    const host::Product<T> product = ProductOf<T>(call, batch);
+    if (product.out.dtype == host::kDataTypeOf<T>) {
+      MultiplyTiny(product);
+      continue;
+    }
+    const Matrix sums = widen(product.addend, buffers[0], product.beta != 0);
+    MultiplyTiny<T>({sums, widen(product.left, buffers[1], true),
+                     widen(product.right, buffers[2], true), product.alpha, product.beta});
+    host::Copy(product.out, sums);
   }
 }
 
@@ -73,8 +98,9 @@ OPWRIGHT_AT_LOAD(host::ForEachNumberType([]<class T>(DataType dtype, T) {
   constexpr DataType kType = host::kDataTypeOf<T>;
   for (const char* op : {"Matmul", "AddMatmul", "BatchMatmul", "AddBatchMatmul"}) {
     host::RegisterKernel<RunTiles<T>>(op, dtype, {.key = kMatmulTiled, .operand_type = kType});
+    host::RegisterKernel<RunTiny<T>>(op, dtype, {.key = kMatmulTiny, .operand_type = kType});
     host::RegisterKernel<RunTiny<T>>(
-        op, dtype, {.key = kMatmulTiny, .operand_type = kType, .needs_casts = true});
+        op, dtype, {.key = kMatmulManyTiny, .operand_type = kType, .needs_casts = true});
   }
 }));
 

@@ -56,16 +56,22 @@ class Piece {
     }
   }
 
-  void Unfold() const {
+  // The patches, which for a pointwise convolution are the image itself.
+  Matrix Unfold() const {
+    if (IsPointwise()) return OwnPositions();
     if (std::ranges::any_of(data_.axes, [](const Data::Axis& axis) {
           return axis.padding > 0 || axis.EndPadding() > 0;
         })) {
       std::fill_n(patches.Row<T>(0), patches.rows * patches.columns, 0);
     }
     ForEachPair([](T& patch, const T& pixel) { patch = pixel; });
+    return patches;
   }
 
-  void AddPatchesToImage() const {
+  // image += weight^T x features, folded.
+  void AddToImage() const {
+    if (IsPointwise()) return host::Gemm<T>({OwnPositions(), weight.Transposed(), features, 1, 1});
+    host::Gemm<T>({patches, weight.Transposed(), features});
     ForEachPair([](const T& patch, T& pixel) { pixel += patch; });
   }
 
@@ -73,6 +79,16 @@ class Piece {
   Matrix bias;  // In the result's shape, and zero if there is none.
 
  private:
+  bool IsPointwise() const {
+    return std::ranges::all_of(data_.axes, [](const Data::Axis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 &&
+             axis.image == axis.features;
+    });
+  }
+  Matrix OwnPositions() const {
+    return image.Columns(first_line_ * data_.axes[2].features, features.columns);
+  }
+
   // Calls visit(patch, pixel) for each element of the patches that is not padding.
   template <class Visit>
   void ForEachPair(Visit visit) const {
@@ -113,10 +129,9 @@ void ComputeFeatures(const KernelCall& call, int64_t block) {
   for (const int64_t unit : host::ShareOf(data.batch * data.groups * pieces, call, block)) {
     const int64_t whole = unit / pieces;
     const Piece<T> piece(call, block, whole / data.groups, whole % data.groups, 0, unit % pieces);
-    piece.Unfold();
     host::Gemm<T>({.out = piece.features,
                    .left = piece.weight,
-                   .right = piece.patches,
+                   .right = piece.Unfold(),
                    .beta = static_cast<T>(data.has_bias),
                    .addend = piece.bias});
   }
@@ -132,12 +147,13 @@ void ComputeImage(const KernelCall& call, int64_t block) {
       const Piece<T> piece(call, block, whole / data.groups, whole % data.groups, unit % pieces,
                            lines);
       if (lines == 0) host::Copy(piece.image, piece.bias);
-      host::Gemm<T>({piece.patches, piece.weight.Transposed(), piece.features});
-      piece.AddPatchesToImage();
+      piece.AddToImage();
     }
   }
 }
 
+// Each element sums over every position, so it is done in float64. Large float32 problems, for
+// which that would cost time, take the direct template.
 template <class T>
 void ComputeWeight(const KernelCall& call, int64_t block) {
   const auto& data = call.tiling->As<Data>();
@@ -146,11 +162,10 @@ void ComputeWeight(const KernelCall& call, int64_t block) {
     for (int64_t term = 0; term < data.batch * line_pieces; ++term) {
       const Piece<T> piece(call, block, term / line_pieces, unit / pieces, unit % pieces,
                            term % line_pieces);
-      piece.Unfold();
-      host::Gemm<T>({.out = piece.weight,
-                     .left = piece.features,
-                     .right = piece.patches.Transposed(),
-                     .beta = static_cast<T>(term > 0)});
+      host::Gemm<double>({.out = piece.weight,
+                          .left = piece.features,
+                          .right = piece.Unfold().Transposed(),
+                          .beta = static_cast<double>(term > 0)});
     }
   }
 }

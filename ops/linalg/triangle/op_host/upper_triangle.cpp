@@ -1,0 +1,3 @@
+#include "ops/linalg/triangle/op_host/triangle.h"
+
+OPWRIGHT_DEFINE_OP(UpperTriangle, op) { opwright::ops::DefineTriangle(op); }
