@@ -17,6 +17,15 @@ def load(name: str, device: str) -> Any:
     return kind.from_pretrained(repository).to(device)
 
 
+def import_model_code(name: str) -> None:
+    """Imports what `load` would, and takes no memory for weights."""
+    repository, kind = NAMES[name]
+    with torch.device("meta"):
+        torch.optim.AdamW(
+            kind.from_config(transformers.AutoConfig.from_pretrained(repository)).parameters()
+        )
+
+
 def random_batch(
     name: str, device: str, seed: int, size: int, tokens: int
 ) -> dict[str, torch.Tensor]:
