@@ -53,11 +53,15 @@ def startup(names: Sequence[str], options: argparse.Namespace) -> None:
     graphs = [name for name in names if name not in MODELS]
     random.Random(options.seed).shuffle(graphs)
     for run in filter(None, (graphs[i :: options.processes] for i in range(options.processes))):
-        sides = (_in_new_process(run, options.seed, backend) for backend in ("opw", "inductor"))
-        for name, ours, peer in zip(run, *sides, strict=True):
+        sides = (
+            _in_new_process(run, options.seed, backend)
+            for backend in ("opw", "inductor", "aot_eager")
+        )
+        for name, ours, peer, floor in zip(run, *sides, strict=True):
             kind = "first call" if name == run[0] else "later graph"
             print(
-                f"{name:24} {kind:12} {ours:6.2f} s against {peer:6.2f}: {peer / ours:5.1f}x sooner"
+                f"{name:24} {kind:12} {ours:6.2f} s against {peer:6.2f}: "
+                f"{peer / ours:5.1f}x sooner (aot_eager: {floor:.2f})"
             )
     for name in (name for name in names if name in MODELS):
         (ours,), (floor,) = (_in_new_process([name], options.seed, b) for b in ("opw", "aot_eager"))

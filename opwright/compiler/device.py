@@ -1,6 +1,5 @@
 """What the compiler is handed. It knows no more of any device than this."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -75,7 +74,6 @@ class Device:
         can_fill = is_ours and kind is TransformKind.SCALAR_TO_TENSOR
         return torch.ops.aten.scalar_tensor.default if can_fill else None
 
-    @functools.lru_cache(maxsize=1 << 12)  # noqa: B019 - a device lasts as long as the process.
     def infer_broadcast(
         self, operands: tuple[TensorType | torch.dtype, ...], device: torch.device
     ) -> TensorType:

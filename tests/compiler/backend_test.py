@@ -99,8 +99,19 @@ def test_without_a_lowering_it_launches_eager_kernels():
         (lambda x: x * torch.tensor([1.0, 2, 3], device=x.device), [torch.randn(3)]),
         (lambda x: torch.rand_like(x) + x.exp() * torch.randn_like(x), [torch.randn(9)]),
         (lambda *xs: sum(xs), list(torch.randn(40, 5))),
+        (lambda x: sum((x * i).sum(1) for i in range(40)), [torch.rand(3, 5)]),
     ],
-    ids=["complex", "data_dependent", "host", "cond", "as_strided", "constant", "random", "wide"],
+    ids=[
+        "complex",
+        "data_dependent",
+        "host",
+        "cond",
+        "as_strided",
+        "constant",
+        "random",
+        "wide",
+        "sums",
+    ],
 )
 def test_what_kernels_cannot_take_still_runs(function, arguments):
     check(function, *arguments)

@@ -15,9 +15,13 @@ from opwright.compiler.graph import Effect, Graph, Node, Users
 from opwright.compiler.group import Access, Member, Number, Operand, fused_node, member_for
 from opwright.compiler.operations import Compute
 from opwright.compiler.values import Argument, Buffer, Tensor, Value, is_constant, values_in
+from opwright.ir.value import REDUCTIONS
 
 # Beyond so many primitives a kernel is bound by arithmetic, and only takes longer to compile.
 _MOST_STEPS = 384
+# A reduction brings loops of its own, and a row program passes few values from one to the next.
+_STEPS_OF_A_REDUCTION = 24
+_MOST_MEMBERS_WITH_ROWS = 24
 
 
 def fuse(graph: Graph, operand_limit: int) -> None:
@@ -58,7 +62,10 @@ class _Group(_Unit):
         super().__init__(member.position, None)
         self.members = [member]
         self.space = space
-        self.step_count = len(member.op.program.steps) + 1
+        steps = member.op.program.steps
+        self.step_count = 1 + sum(
+            _STEPS_OF_A_REDUCTION if step.primitive in REDUCTIONS else 1 for step in steps
+        )
         self.reads: dict[Operand, int] = defaultdict(int)
         """What it reads from outside, and how often."""
         for read in member.reads:
@@ -122,7 +129,7 @@ class _Fuser:
         read = next(_reads_of(joining, anchor.base), None)
         if read is None or read.offset != anchor.offset:
             return None
-        if kept.step_count + joining.step_count > _MOST_STEPS:
+        if _are_too_large(kept, joining):
             return None
         aligned = align(kept.space, anchor.strides, joining.space, read.strides)
         pair = {kept, joining}
@@ -197,6 +204,13 @@ class _Fuser:
             return fused_node(unit.members, unit.space, list(unit.writes), self.operand_limit)
         assert unit.node is not None
         return unit.node
+
+
+def _are_too_large(*groups: _Group) -> bool:
+    has_rows = any(group.space.reduced is not None for group in groups)
+    if has_rows and sum(len(group.members) for group in groups) > _MOST_MEMBERS_WITH_ROWS:
+        return True
+    return sum(group.step_count for group in groups) > _MOST_STEPS
 
 
 def _reads_of(group: _Group, base: Buffer) -> Iterator[Access]:
