@@ -53,24 +53,40 @@ void RunTiles(const KernelCall& call, int64_t block) {
   }
 }
 
+template <class T>
+T& At(const Matrix& matrix, int64_t row, int64_t column) {
+  return matrix.Row<T>(row)[column * matrix.column_stride];
+}
+
+// kWidth columns of the output from `column` on. In `right` they lie side by side.
+template <int kWidth, class T>
+void MultiplyStrip(const host::Product<T>& product, int64_t column) {
+  using Promoted = decltype(T() + 0u);  // Left alone, 16 bits would become a signed int.
+  const auto& [out, left, right, alpha, beta, addend] = product;
+  for (int64_t row = 0; row < out.rows; ++row) {
+    Promoted sums[kWidth] = {};
+    for (int64_t k = 0; k < left.columns; ++k) {
+      const Promoted factor = At<T>(left, row, k);
+      const T* terms = &At<T>(right, k, column);
+      for (int i = 0; i < kWidth; ++i) sums[i] += factor * terms[i];
+    }
+    for (int i = 0; i < kWidth; ++i) sums[i] *= alpha;
+    for (int i = 0; beta != 0 && i < kWidth; ++i) {
+      sums[i] += Promoted{beta} * At<T>(addend, row, column + i);
+    }
+    for (int i = 0; i < kWidth; ++i) At<T>(out, row, column + i) = sums[i];
+  }
+}
+
 // All four matrices are of type T.
 template <class T>
 void MultiplyTiny(const host::Product<T>& product) {
-  using Promoted = decltype(T() + 0u);  // Left alone, 16 bits would become a signed int.
-  const auto at = [](const Matrix& matrix, int64_t row, int64_t column) -> T& {
-    return matrix.Row<T>(row)[column * matrix.column_stride];
-  };
-  const auto [out, left, right, alpha, beta, addend] = product;
-  for (int64_t row = 0; row < out.rows; ++row) {
-    for (int64_t column = 0; column < out.columns; ++column) {
-      Promoted sum = 0;
-      for (int64_t k = 0; k < left.columns; ++k) {
-        sum += Promoted{at(left, row, k)} * at(right, k, column);
-      }
-      sum *= alpha;
-      at(out, row, column) = beta == 0 ? sum : sum + Promoted{beta} * at(addend, row, column);
-    }
+  int64_t column = 0;
+  if (product.right.column_stride == 1) {
+    for (; column + 4 <= product.out.columns; column += 4) MultiplyStrip<4>(product, column);
+    for (; column + 2 <= product.out.columns; column += 2) MultiplyStrip<2>(product, column);
   }
+  for (; column < product.out.columns; ++column) MultiplyStrip<1>(product, column);
 }
 
 template <class T>
