@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 
 import torch_opw
 from benchmarks.timing import Work, mean_ratio, race
@@ -25,6 +26,24 @@ CELLS: dict[str, Callable[[torch.Tensor, torch.Tensor, torch.Tensor], tuple[torc
 }
 
 
+def _gate(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return F.gelu(a + b[0]) * b
+
+
+# Functions of two float matrices. They round differently on the two sides.
+LIBRARY_CELLS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
+    "gelu": lambda a, b: F.gelu(a),
+    "atan2": torch.atan2,
+    "sum of each row": lambda a, b: a.sum(1),
+    "sum of each column": lambda a, b: a.sum(0),
+    "sum": lambda a, b: a.sum(),
+    "argmax of each row": lambda a, b: a.argmax(1),
+    "softmax": lambda a, b: a.softmax(1),
+    "layer_norm": lambda a, b: F.layer_norm(a, a.shape[1:], b[0], b[1]),
+    "mm": lambda a, b: a[:2048] @ b[:2048].T,
+}
+
+
 def _device_seconds(device: str, work: Work, calls: int = 10) -> float:
     start, end = (torch.Event(device, enable_timing=True) for _ in range(2))
     stream = torch.get_device_module(device).current_stream()
@@ -37,10 +56,11 @@ def _device_seconds(device: str, work: Work, calls: int = 10) -> float:
     return start.elapsed_time(end) / 1e3 / calls
 
 
-def _race_on_card(ours: Work, peer: Work) -> tuple[float, float]:
+def _race_on_card(ours: Work, peer: Work, tolerance: float = 0) -> tuple[float, float]:
     with torch_opw.no_fallback():
-        if not torch.equal(torch.as_tensor(ours()).cpu(), torch.as_tensor(peer()).cpu()):
-            raise SystemExit("the results differ")
+        actual, expected = (torch.as_tensor(work()).cpu().float() for work in (ours, peer))
+    if not (actual - expected).abs().max() <= tolerance * expected.abs().max():
+        raise SystemExit("the results differ")
     rounds = [(_device_seconds("opw", ours), _device_seconds("cuda", peer)) for _ in range(7)]
     return statistics.median(pair[0] for pair in rounds), statistics.median(
         pair[1] for pair in rounds
@@ -83,6 +103,18 @@ def time_large_cells(shape: tuple[int, int]) -> None:
             if name not in SAME_SHAPE:
                 speedups.append(seconds[1] / seconds[0])
     print(f"Geometric mean, same-shape cells aside: {mean_ratio(speedups)}")
+
+
+def time_library(shape: tuple[int, int]) -> None:
+    print(f"\n{shape[0]} x {shape[1]}, against eager kernels")
+    cells = {name: (function, function) for name, function in LIBRARY_CELLS.items()}
+    cells["bias, gelu and gate, compiled"] = torch.compile(_gate, backend="opw"), _gate
+    for name, (function, peer) in cells.items():
+        for dtype, tolerance in {torch.float32: 1e-4, torch.bfloat16: 2e-2}.items():
+            theirs = _matrices(shape, dtype)[:2]
+            ours = [tensor.cpu().to("opw") for tensor in theirs]
+            sides = functools.partial(function, *ours), functools.partial(peer, *theirs)
+            print(_row(f"{name}, {dtype}", *_race_on_card(*sides, tolerance)))
 
 
 def time_launches() -> None:
@@ -131,6 +163,7 @@ def main() -> None:
     time_large_cells((rows // 2 + 1, columns + 1))
     time_launches()
     time_mapped((rows // 4, columns))
+    time_library((rows // 2, columns))
 
 
 if __name__ == "__main__":

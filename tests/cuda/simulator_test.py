@@ -35,6 +35,21 @@ def test_a_module_is_loaded_when_its_kernel_first_runs():
     assert counts.split() == ["0", "1", "1"]
 
 
+def test_reductions_fill_a_large_card():
+    script = """
+        import torch
+        import torch_opw
+
+        x = torch.randint(-3, 4, (2**21,)).float()
+        for view, axis in [(x, 0), (x.view(-1, 64), 0), (x.view(4, -1), 1), (x.view(-1, 512), 1)]:
+            explanation = torch_opw.explain(torch.sum, view.to("opw"), axis)
+            assert explanation.result.cpu().equal(view.sum(axis))
+            print(explanation.steps[0].block_count)
+    """
+    blocks = run_python(script, SIMULATED_MULTIPROCESSORS="132").split()
+    assert min(map(int, blocks)) >= 3 * 132
+
+
 @pytest.mark.skipif(torch.version.cuda is not None, reason="torch brings a cuBLAS")
 def test_without_cublas_a_product_is_a_counted_fallback():
     script = """

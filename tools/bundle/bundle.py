@@ -8,6 +8,8 @@ from pathlib import Path
 
 # What OpInfo needs and a machine with torch rarely has.
 _CARRIED_PACKAGE = "expecttest"
+# The most that can be copied to the GPU machines that we use.
+_MOST_MEGABYTES = 60
 
 
 def _is_portable(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -23,11 +25,14 @@ def main() -> None:
         parser.error(f"this Python lacks {_CARRIED_PACKAGE}")
 
     # `bazel run` starts in the workspace's part of the runfiles.
-    with tarfile.open(archive, "w:gz", dereference=True) as tar:
+    with tarfile.open(archive, "w:gz", compresslevel=6, dereference=True) as tar:
         tar.add(".", "bundle", filter=_is_portable)
         tar.add("tools/bundle/check", "bundle/check")
         tar.add(Path(package.origin).parent, f"bundle/{_CARRIED_PACKAGE}", filter=_is_portable)
-    print(f"{archive}: {archive.stat().st_size / 1e6:.1f} MB")
+    megabytes = archive.stat().st_size / 1e6
+    print(f"{archive}: {megabytes:.1f} MB")
+    if megabytes > _MOST_MEGABYTES:
+        parser.exit(1, f"that is over {_MOST_MEGABYTES} MB\n")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ constexpr Result kLaunchFailed = 719;
 constexpr size_t kSharedBytes = 48 << 10;
 constexpr size_t kParameterBytes = 4 << 10;
 constexpr size_t kAlignment = 256;
-constexpr int kMultiprocessors = 3;
 
 pid_t started_by = 0;
 int loaded_modules = 0;
@@ -126,8 +125,11 @@ Result cuMemHostUnregister(void* host) {
   return kSuccess;
 }
 
+// Few multiprocessors, so that small tensors are tiled as large ones are on a card.
 Result cuDeviceGetAttribute(int* value, int attribute, int) {
-  return Answer(value, std::map<int, int>{{16, kMultiprocessors}, {75, 9}, {76, 0}}.at(attribute));
+  const char* asked = std::getenv("SIMULATED_MULTIPROCESSORS");
+  const int multiprocessors = asked == nullptr ? 3 : std::atoi(asked);
+  return Answer(value, std::map<int, int>{{16, multiprocessors}, {75, 9}, {76, 0}}.at(attribute));
 }
 
 Result cuMemcpyAsync(void* to, void* from, size_t bytes) {
