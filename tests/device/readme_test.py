@@ -10,4 +10,4 @@ def test_the_example_runs():
     )
     printed = support.run_python(example)
     assert "Select: template simt" in printed
-    assert "aten::sum" in printed
+    assert "aten::cumsum" in printed
