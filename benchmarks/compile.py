@@ -7,10 +7,12 @@ import multiprocessing
 import os
 import random
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import torch
 import torch._dynamo
@@ -154,6 +156,8 @@ def main() -> None:
     names = [name for name in (*GRAPHS, *MODELS) if options.only.search(name)]
     if not names:
         parser.error("--only matches no graph")
+    # Inductor includes Python.h, which Bazel's Python keeps in a folder of another name.
+    os.environ.setdefault("CPLUS_INCLUDE_PATH", str(Path(sys.base_prefix, "headers")))
     print(f"{describe_machine()}, seed {options.seed}", flush=True)
     for part in options.parts:
         parts[part](names, options)

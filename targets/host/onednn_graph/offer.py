@@ -22,7 +22,8 @@ class Menu:
     kinds: frozenset[api.Kind]
     dtypes: tuple[torch.dtype, ...]
     deepest_product: float
-    """The longest sum in a matrix product, outside attention."""
+    """The longest sum in a matrix product."""
+    has_attention: bool
 
 
 class Offer:

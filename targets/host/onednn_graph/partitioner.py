@@ -18,10 +18,15 @@ from targets.host.onednn_graph.api import Kind
 from targets.host.onednn_graph.offer import Menu, Offer
 from targets.host.onednn_graph.operators import Operator
 
-WHOLE_MENU = Menu(frozenset(Kind), (torch.float32, torch.bfloat16), deepest_product=math.inf)
+WHOLE_MENU = Menu(
+    frozenset(Kind), (torch.float32, torch.bfloat16), deepest_product=math.inf, has_attention=True
+)
 # With 16 registers, GELU inside a product costs ten times what a kernel of ours does. The product
 # itself is 12% slower than the eager one, which a saved pass makes up for only if it is shallow.
-_NARROW_MENU = Menu(WHOLE_MENU.kinds - {Kind.GELU}, (torch.float32,), deepest_product=128)
+# Attention takes 17% longer than eager products around a fused softmax.
+_NARROW_MENU = Menu(
+    WHOLE_MENU.kinds - {Kind.GELU}, (torch.float32,), deepest_product=128, has_attention=False
+)
 
 # Of metadef::kMaxOperands, one is for the result.
 _MOST_INPUTS = 15
@@ -76,8 +81,11 @@ class OneDnnPartitioner:
             return "oneDNN declined it"
         left = heavy[0].inputs[0]
         assert isinstance(left, Tensor)
-        is_one_product = [operator.rule.kind for operator in heavy] == [Kind.MATMUL]
-        if is_one_product and typical(left.shape[-1]) > self.menu.deepest_product:
+        is_deep = (
+            heavy[0].rule.kind is Kind.MATMUL
+            and typical(left.shape[-1]) > self.menu.deepest_product
+        )
+        if is_deep or (len(heavy) > 1 and not self.menu.has_attention):
             return "its eager kernel is faster on this instruction set"
         return None
 
