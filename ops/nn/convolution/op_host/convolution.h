@@ -55,6 +55,14 @@ struct ConvolutionTiling {
   }
   static constexpr int kBiasIndex = 2;
 
+  // If so, the image is its own patches.
+  bool IsPointwise() const {
+    return std::ranges::all_of(axes, [](const Axis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 &&
+             axis.image == axis.features;
+    });
+  }
+
   int64_t LinePieces() const { return metadef::CeilDiv(Lines(), piece_lines); }
   int64_t ChannelPieces() const { return metadef::CeilDiv(image_channels, piece_channels); }
   int64_t Taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }

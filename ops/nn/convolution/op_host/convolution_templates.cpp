@@ -1,3 +1,4 @@
+#include <numeric>
 #include <optional>
 
 #include "ops/nn/convolution/op_host/convolution.h"
@@ -83,6 +84,10 @@ Verdict TileDirect(const TilingContext& context, Tiling& tiling) {
   Data& data = tiling.Emplace<Data>();
   if (!DescribeProblem(context, data)) return RefuseLayout();
   if (UnfoldedCost(data) < kDirectCallCost) return Verdict::Decline("the problem is small");
+  if (data.IsPointwise() && data.result != Data::kWeight && data.groups == 1 &&
+      data.image.position == 1 && data.FeaturePositions() >= kFewestPiecePositions) {
+    return Verdict::Decline("it is a matrix product as it lies, and needs no reorder");
+  }
   for (const Data::Axis& axis : data.axes) {
     if (axis.EndPadding() <= -axis.stride) {
       return Verdict::Decline("the output padding exceeds the stride");
@@ -102,19 +107,22 @@ Verdict TileUnfolded(const TilingContext& context, Tiling& tiling) {
 
   // Blocks write apart: they divide the features by lines, and an image or a weight by channels.
   const int64_t wholes = data.groups * (data.result == Data::kWeight ? 1 : data.batch);
-  const int64_t parts = wholes >= 4 * cores ? 1 : cores;
+  const int64_t parts = wholes >= 8 * cores ? 1 : cores / std::gcd(cores, wholes);
   const bool cuts_channels = data.result != Data::kFeatures && data.weight.position == 1;
   data.piece_channels = CeilDiv(data.image_channels, cuts_channels ? parts : 1);
   const int64_t patch_bytes = data.piece_channels * data.Taps() * element_bytes;
   const int64_t positions =
       std::max(platform.local_memory_bytes / patch_bytes, kFewestPiecePositions);
-  int64_t line_pieces = CeilDiv(data.Lines(), CeilDiv(positions, line));
+  int64_t line_pieces = data.IsPointwise() ? 1 : CeilDiv(data.Lines(), CeilDiv(positions, line));
   if (data.result == Data::kFeatures) line_pieces = RoundUp(line_pieces, parts);
   data.piece_lines = CeilDiv(data.Lines(), line_pieces);
 
   const int64_t pieces = data.result == Data::kFeatures ? data.LinePieces() : data.ChannelPieces();
   tiling.block_count = std::min(cores, wholes * pieces);
-  tiling.workspace_bytes = tiling.block_count * RoundUp(patch_bytes * data.piece_lines * line, 64);
+  if (!data.IsPointwise()) {
+    tiling.workspace_bytes =
+        tiling.block_count * RoundUp(patch_bytes * data.piece_lines * line, 64);
+  }
   tiling.key = kConvolutionUnfolded;
   return Verdict::Capable();
 }

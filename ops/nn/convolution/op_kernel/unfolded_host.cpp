@@ -58,7 +58,7 @@ class Piece {
 
   // The patches, which for a pointwise convolution are the image itself.
   Matrix Unfold() const {
-    if (IsPointwise()) return OwnPositions();
+    if (data_.IsPointwise()) return OwnPositions();
     if (std::ranges::any_of(data_.axes, [](const Data::Axis& axis) {
           return axis.padding > 0 || axis.EndPadding() > 0;
         })) {
@@ -70,7 +70,8 @@ class Piece {
 
   // image += weight^T x features, folded.
   void AddToImage() const {
-    if (IsPointwise()) return host::Gemm<T>({OwnPositions(), weight.Transposed(), features, 1, 1});
+    if (data_.IsPointwise())
+      return host::Gemm<T>({OwnPositions(), weight.Transposed(), features, 1, 1});
     host::Gemm<T>({patches, weight.Transposed(), features});
     ForEachPair([](const T& patch, T& pixel) { pixel += patch; });
   }
@@ -79,12 +80,6 @@ class Piece {
   Matrix bias;  // In the result's shape, and zero if there is none.
 
  private:
-  bool IsPointwise() const {
-    return std::ranges::all_of(data_.axes, [](const Data::Axis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 &&
-             axis.image == axis.features;
-    });
-  }
   Matrix OwnPositions() const {
     return image.Columns(first_line_ * data_.axes[2].features, features.columns);
   }
