@@ -84,6 +84,7 @@ CASES = {
         lambda: (leaf(5, 7), torch.rand(5, 7)),
     ),
     "dropout": (lambda x: torch.native_dropout(x, 0.3, True)[0], lambda: (leaf(9, 11),)),
+    "transposed_dropout": (lambda x: F.dropout(x.T, 0.5), lambda: (leaf(9, 11),)),
     "max_pool": (lambda x: F.max_pool2d(x.log(), 3, 2, 1), lambda: (torch.randn(2, 3, 9, 8) + 2,)),
 }
 HELPERS = {"_assert_scalar", "arange", "bernoulli", "constant_pad_nd", "copy_", "empty_strided"}

@@ -64,6 +64,35 @@ def test_attention_is_one_partition(dynamic):
     assert report.partitions == [("matmul", "div", "add", "_softmax", "matmul")]
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1, 16), (1, 4, 16, 16), (2, 1, 16, 16), (2, 4, 1, 16)])
+def test_attention_takes_a_mask_that_is_broadcast(shape):
+    def attention(q, k, v, mask):
+        return (q @ k.mT * 0.3 + mask).softmax(-1) @ v
+
+    (report,) = check(attention, *torch.randn(3, 2, 4, 16, 8), torch.randn(shape), **CLOSE)
+    assert len(report.partitions) == 1
+
+
+@pytest.mark.parametrize(
+    ("weights", "batch", "mask"),
+    [
+        (lambda s, m: (s / 3 + m).softmax(-1), (2, 4), (4, 16, 16)),
+        (lambda s, m: (s / 3 + m).softmax(-1), (2, 4), (2, 4, 16, 1)),
+        (lambda s, m: (m + s).softmax(-1), (2, 4), (2, 1, 16, 16)),
+        (lambda s, m: (s * m).softmax(-1), (2, 4), (2, 1, 16, 16)),
+        (lambda s, m: s.softmax(-2), (2, 4), (1,)),
+        (lambda s, m: s.softmax(1), (2, 4), (1,)),
+        (lambda s, m: (s * 0.3).softmax(-1), (2, 2, 3), (1,)),
+        (lambda s, m: (s * 0.3).softmax(-1), (12,), (1,)),
+    ],
+)
+def test_unusual_attention_is_right(weights, batch, mask):
+    def attention(q, k, v, mask):
+        return weights(q @ k.mT, mask) @ v
+
+    check(attention, *torch.randn(3, *batch, 16, 8), torch.randn(mask), **CLOSE)
+
+
 def test_a_convolution_takes_its_epilogue():
     def function(x, w, b):
         return F.conv2d(F.conv2d(x, w, b, stride=2, padding=1).relu(), w, dilation=2)

@@ -8,6 +8,7 @@ import torch
 from opwright import ir
 from opwright.compiler.builder import Builder
 from opwright.compiler.expansion import expander
+from opwright.compiler.tensor_type import TensorType
 from opwright.compiler.values import Argument, Tensor
 
 aten = torch.ops.aten
@@ -28,8 +29,10 @@ def _draws(b: Builder) -> str | None:
 def dropout(b: Builder, x: Tensor, rate: float, train: Argument) -> Any:
     kind = dataclasses.replace(b.outputs[1], dtype=torch.bool)
     options = {"dtype": kind.dtype, "device": kind.device}
-    blank = b.call(aten.empty_strided.default, kind.shape, kind.strides, like=kind, **options)
-    mask = b.call(aten.bernoulli.p, blank, 1 - rate, like=kind)
+    # Numbers are drawn in the order of memory, and this op's result is always contiguous.
+    flat = TensorType.dense([kind.element_count], kind.dtype, kind.device)
+    blank = b.call(aten.empty_strided.default, flat.shape, flat.strides, like=flat, **options)
+    mask = b.view(b.call(aten.bernoulli.p, blank, 1 - rate, like=flat), kind.shape, kind.strides)
     return b.as_outputs(b.apply(scale_kept, x, mask, 0.0 if rate == 1 else 1 / (1 - rate)), mask)
 
 

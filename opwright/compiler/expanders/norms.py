@@ -25,6 +25,12 @@ def sample_variance(x: ir.Value) -> ir.Value:
 
 
 @ir.elementwise(ir.FLOAT_TYPES)
+def moving_average(old: ir.Value, new: ir.Value, momentum: ir.Scalar) -> ir.Value:
+    # Not lerp, which would turn an infinity into NaN.
+    return (1 - momentum) * old + momentum * new
+
+
+@ir.elementwise(ir.FLOAT_TYPES)
 def inverse_deviation(variance: ir.Value, eps: ir.Scalar) -> ir.Value:
     return 1 / ir.math.sqrt(variance + eps)
 
@@ -217,7 +223,8 @@ def batch_norm_with_update(
     variance = b.apply(sample_variance, x, dim=other_axes(1, x.rank), dtype=_wide(x))
     momentum = b.attributes["momentum"]
     new = [
-        b.apply("Lerp", *pair, momentum) for pair in ((old_mean, mean), (old_variance, variance))
+        b.apply(moving_average, *pair, momentum)
+        for pair in ((old_mean, mean), (old_variance, variance))
     ]
     return b.as_outputs(result, mean, scale, *new)
 

@@ -15,6 +15,7 @@ from opwright.compiler.values import Tensor
 from targets.host.machine import INSTRUCTION_SETS
 from targets.host.onednn_graph import api
 from targets.host.onednn_graph.api import Kind
+from targets.host.onednn_graph.attention import is_plain_attention
 from targets.host.onednn_graph.offer import Menu, Offer
 from targets.host.onednn_graph.operators import Operator
 
@@ -87,6 +88,9 @@ class OneDnnPartitioner:
         )
         if is_deep or (len(heavy) > 1 and not self.menu.has_attention):
             return "its eager kernel is faster on this instruction set"
+        has_softmax = any(operator.rule.kind is Kind.SOFTMAX for operator in operators)
+        if (has_softmax or len(heavy) > 1) and not is_plain_attention(operators):
+            return "oneDNN gets such attention wrong"
         return None
 
 
