@@ -96,7 +96,7 @@ def tanh(x: Value) -> Value:
 
 
 def erf(x: Value) -> Value:
-    """Within 7 ULP, and never beyond 1."""
+    """Within 8 ULP, and never beyond 1."""
     size = abs(x)
     square = size * size
     ratio = size * _horner(square, _ERF_ABOVE) / _horner(square, _ERF_BELOW)

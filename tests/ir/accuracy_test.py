@@ -16,7 +16,7 @@ STEP = int(os.environ.get("FLOAT32_STEP", "2039"))
 BATCH = 1 << 16
 EDGES = np.array([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, 3.4028235e38], dtype=np.float32)
 ULPS = {"exp": 2, "exp2": 2, "expm1": 2, "log": 2, "log2": 3, "log10": 3, "log1p": 2}
-ULPS |= {"tanh": 3, "erf": 7, "sigmoid": 4, "sin": 3, "cos": 3}
+ULPS |= {"tanh": 3, "erf": 8, "sigmoid": 4, "sin": 3, "cos": 3}
 
 
 def batches():

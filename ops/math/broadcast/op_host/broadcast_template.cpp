@@ -144,9 +144,8 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   int widest = SizeOf(context.compute_type());
   int64_t bytes_per_element = 0;
   for (const TensorDesc& operand : context.operands()) {
-    if (operand.shape.rank() == 0) continue;
     widest = std::max(widest, SizeOf(operand.dtype));
-    bytes_per_element += SizeOf(operand.dtype);
+    if (operand.shape.rank() > 0) bytes_per_element += SizeOf(operand.dtype);
   }
   const uint32_t local_bytes_per_element =
       std::bit_ceil<uint32_t>(widest * (nest.operand_count + 1));
