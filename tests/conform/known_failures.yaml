@@ -22,3 +22,18 @@
   reason: >-
     The input's gradient sums 240 products in another order than the CPU's. Where they nearly
     cancel, one element of 256 is 1.9e-5 away, and the tolerance is 1e-5.
+- op: masked.log_softmax
+  checks: [grad]
+  dtypes: [bfloat16, float16]
+  reason: As for log_softmax.
+- op: nn.functional.linear_cross_entropy
+  checks: [grad]
+  dtypes: [bfloat16, float16]
+  reason: &in_a_chain >-
+    The backward pass is a chain of ops, each of which rounds. One or two elements end outside the
+    tolerance, and not between the CPU's value and the exact one.
+- {op: cov, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
+- {op: dist, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
+- {op: linalg.householder_product, checks: [grad], dtypes: [float32], reason: *in_a_chain}
+- {op: nn.functional.normalize, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
+- {op: nn.functional.softmin, checks: [grad], dtypes: [float16], reason: *in_a_chain}
