@@ -1,4 +1,4 @@
-"""Convolutions and their gradients match the CPU's under both templates."""
+"""Convolutions and their gradients match the CPU's under each template."""
 
 import concurrent.futures
 
@@ -55,7 +55,29 @@ def test_random_geometries(rng, dtype):
         expected = with_gradients([x.double().contiguous() for x in operands], arguments)
         for actual, exact in zip(explanation.result, expected, strict=True):
             assert torch.equal(actual.cpu(), exact.to(dtype)), (operands[0].shape, arguments)
+    templates.discard("depthwise")
     assert templates == ({"unfolded"} if dtype == torch.float64 else {"unfolded", "direct"})
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_depthwise(rng, dtype):
+    for _ in range(60):
+        rank, channels = rng.randint(1, 2), rng.randint(1, 7)
+        kernel, dilation = ([rng.randint(1, most) for _ in range(rank)] for most in (5, 2))
+        spans = [d * (k - 1) for k, d in zip(kernel, dilation, strict=True)]
+        padding = [rng.randint(0, span + 2) for span in spans]
+        sizes = [2 * span + rng.randint(1, rng.choice([9, 300])) for span in spans]
+        shapes = [rng.randint(1, 2), channels, *sizes], [channels, 1, *kernel], [channels]
+        operands = [
+            small_integers(rng, shape, dtype).clone(memory_format=torch.contiguous_format)
+            for shape in shapes
+        ]
+        operands = operands[: rng.choice([2, 3])]
+        arguments = [1] * rank, padding, dilation, False, [0] * rank, channels
+        explanation = torch_opw.explain(convolve, list(map(twin, operands)), arguments)
+        assert "depthwise" in [step.template for step in explanation.steps]
+        exact = convolve([x.double() for x in operands], arguments)
+        assert torch.equal(explanation.result.cpu(), exact.to(dtype)), (shapes, arguments)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int32, torch.int64])

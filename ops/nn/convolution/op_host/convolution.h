@@ -17,8 +17,9 @@ namespace opwright::ops {
 enum ConvolutionAttribute { kStride, kPadding, kDilation, kGroups, kTransposed, kOutputPadding };
 
 enum ConvolutionKey : uint64_t {
-  kConvolutionDirect,    // By the target's library, which divides the work itself.
-  kConvolutionUnfolded,  // As matrix products with the image's patches.
+  kConvolutionDirect,     // By the target's library, which divides the work itself.
+  kConvolutionUnfolded,   // As matrix products with the image's patches.
+  kConvolutionDepthwise,  // A channel's plane at a time.
 };
 
 // It has no padding bytes, so that it can serve as the key of a cache.
@@ -46,6 +47,7 @@ struct ConvolutionTiling {
   Layout image, features, weight;
 
   // Unfolded: how many of the features' lines, and of a group's image channels, go into a product.
+  // Depthwise: the first alone.
   int64_t piece_lines, piece_channels;
 
   // Where the image, the features and the weight are among the operands.
@@ -61,6 +63,15 @@ struct ConvolutionTiling {
       return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 &&
              axis.image == axis.features;
     });
+  }
+
+  // Depthwise: a block's workspace holds a piece of the padded image, and then its sums. Both have
+  // room for a whole last run.
+  static constexpr int64_t kDepthwiseRun = 64;
+  int64_t PaddedWidth() const { return axes[2].image + 2 * axes[2].padding; }
+  int64_t PaddedElements() const {
+    const int64_t lines = piece_lines + (axes[1].kernel - 1) * axes[1].dilation + 1;
+    return metadef::RoundUp(lines * PaddedWidth(), kDepthwiseRun) + kDepthwiseRun;
   }
 
   int64_t LinePieces() const { return metadef::CeilDiv(Lines(), piece_lines); }

@@ -76,11 +76,36 @@ double UnfoldedCost(const Data& data) {
          (kProductCallCost + patch_elements * (data.feature_channels + kUnfoldCost));
 }
 
-Verdict TileDirect(const TilingContext& context, Tiling& tiling) {
-  const DataType dtype = context.compute_type();
-  if (KindOf(dtype) != TypeKind::kFloat || dtype == DataType::kFloat64) {
-    return Verdict::Decline("libraries have no such dtype");
+bool FitsFloat32(DataType dtype) {
+  return KindOf(dtype) == TypeKind::kFloat && dtype != DataType::kFloat64;
+}
+
+// A library would first reorder the channels into vectors, which takes longer than the sums.
+Verdict TileDepthwise(const TilingContext& context, Tiling& tiling) {
+  Data& data = tiling.Emplace<Data>();
+  if (!DescribeProblem(context, data)) return RefuseLayout();
+  const auto& [depth, down, across] = data.axes;
+  if (data.result != Data::kFeatures || data.image_channels != 1 || data.feature_channels != 1) {
+    return Verdict::Decline("it is not depthwise");
   }
+  if (!FitsFloat32(context.compute_type()) || data.spatial_rank > 2 || down.stride > 1 ||
+      across.stride > 1 || data.image.position != 1 || data.features.position != 1) {
+    return Verdict::Decline("it takes only contiguous planes of floats, with a stride of 1");
+  }
+  const int64_t width = data.PaddedWidth();
+  if (width > 2 * across.features) return Verdict::Decline("most sums would fall between lines");
+  const int64_t lines = context.platform().local_memory_bytes / (2 * sizeof(float) * width);
+  data.piece_lines = CeilDiv(down.features, CeilDiv(down.features, std::max<int64_t>(lines, 1)));
+  const int64_t planes = data.batch * data.groups;
+  const int64_t bytes = planes * data.FeaturePositions() * (2 * sizeof(float) + data.Taps());
+  tiling.block_count = std::min(planes * data.LinePieces(), CoresFor(bytes, context.platform()));
+  tiling.workspace_bytes = tiling.block_count * 2 * data.PaddedElements() * sizeof(float);
+  tiling.key = kConvolutionDepthwise;
+  return Verdict::Capable();
+}
+
+Verdict TileDirect(const TilingContext& context, Tiling& tiling) {
+  if (!FitsFloat32(context.compute_type())) return Verdict::Decline("libraries have no such dtype");
   Data& data = tiling.Emplace<Data>();
   if (!DescribeProblem(context, data)) return RefuseLayout();
   if (UnfoldedCost(data) < kDirectCallCost) return Verdict::Decline("the problem is small");
@@ -135,6 +160,7 @@ TilingFields DescribeUnfolded(const Tiling& tiling) {
 }  // namespace
 
 void AddConvolutionTemplates(OpDef& op) {
+  op.templates().Add(kAnyArchitecture, -100, {"depthwise", TileDepthwise});
   op.templates().Add(kAnyArchitecture, 0, {"direct", TileDirect});
   op.templates().Add(kAnyArchitecture, 100, {"unfolded", TileUnfolded, DescribeUnfolded});
 }
