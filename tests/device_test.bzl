@@ -20,7 +20,7 @@ def device_test(name, srcs, deps = [], backends = ["host", "hidden"], env = {}, 
         pytest_test(
             name = "%s_%s" % (name, backend),
             srcs = srcs,
-            deps = deps + [extension, "//torch_opw:python"],
+            deps = deps + [extension],
             env = env | backend_env,
             **kwargs
         )

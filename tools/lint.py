@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from fnmatch import fnmatch
@@ -21,7 +22,11 @@ NATIVE_RULES = (
 WARNINGS = "-warnings=" + ",".join(f"-native-{rule}" for rule in NATIVE_RULES)
 
 # Packages that are imported under another name than their folder's.
-MOVED_PACKAGES = {"tools/codegen": "opwright/codegen", "tools/fetch": "fetch"}
+MOVED_PACKAGES = {
+    "targets": "opwright/targets",
+    "tools/codegen": "opwright/codegen",
+    "tools/fetch": "fetch",
+}
 
 
 def source_files(paths: list[Path]) -> list[str]:
@@ -46,13 +51,15 @@ def run_mypy(files: list[str]) -> bool:
         for folder, package in MOVED_PACKAGES.items():
             (overlay / package).parent.mkdir(exist_ok=True)
             (overlay / package).symlink_to(Path(folder).absolute())
-        codegen = f"{overlay}/opwright/codegen/"
         # Without the runfiles' copy of this workspace, which would count as an installed package.
         packages = [path for path in sys.path if path.endswith("site-packages")]
         mypy = subprocess.run(
             [
                 *(sys.executable, "-m", "mypy", f"--cache-dir={cache.root() / 'mypy'}"),
-                *(file.replace("tools/codegen/", codegen) for file in files),
+                *(
+                    re.sub("^(?:tools/)?(codegen|targets)/", rf"{overlay}/opwright/\1/", file)
+                    for file in files
+                ),
             ],
             env=os.environ | {"MYPYPATH": str(overlay), "PYTHONPATH": os.pathsep.join(packages)},
             stdout=subprocess.PIPE,
@@ -91,7 +98,7 @@ def main() -> None:
     passed = {
         "ruff check": run([ruff, "check", "--no-cache", "--quiet"], python),
         "ruff format": run([ruff, "format", "--no-cache", "--quiet", "--diff"], python),
-        "mypy": run_mypy([file for file in python if not file.startswith("tests/")]),
+        "mypy": run_mypy([file for file in python if "tests" not in Path(file).parts]),
         "buildifier": run([buildifier, "-mode=check", "-lint=warn", WARNINGS], starlark),
         "clang-format": run([clang_format, "--dry-run", "--Werror"], cpp),
     }

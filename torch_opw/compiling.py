@@ -5,12 +5,13 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import opwright
 from opwright.device.native import Native
 
 if TYPE_CHECKING:
     from opwright.compiler import Device
 
-_OPS = Path(__file__).parent.parent / "ops"
+_OPS = Path(opwright.SOURCE, "ops")
 _DEFINITION_FILES = ("math/*.py", "math/*/definition.py", "nn/*.py")
 
 
@@ -27,15 +28,15 @@ def describe(device: "Device", native: Native) -> "Device":
     # Each target's part is there if the extension exports what that part calls.
     extension = ctypes.CDLL(native.__file__)
     if hasattr(extension, "opwright_active_isa"):
-        from targets.host.jit import HostLowering
+        from opwright.targets.host.jit import HostLowering
 
         device = dataclasses.replace(device, lowering=HostLowering(extension))
     if hasattr(extension, "opwright_define_row_ptx"):
-        from targets.cuda.jit import CudaLowering
+        from opwright.targets.cuda.jit import CudaLowering
 
         device = dataclasses.replace(device, lowering=CudaLowering(extension))
     if hasattr(extension, "opwright_create_partition"):
-        from targets.host.onednn_graph.partitioner import OneDnnPartitioner
+        from opwright.targets.host.onednn_graph.partitioner import OneDnnPartitioner
 
         device = dataclasses.replace(device, partitioner=OneDnnPartitioner(extension))
     return device

@@ -12,8 +12,10 @@ class Subcommand(NamedTuple):
 
 
 SUBCOMMANDS = {
+    "new": Subcommand("opwright.new.command", "main", "write a new backend's workspace"),
     "gen": Subcommand("opwright.codegen.command", "gen", "write the C++ for a backend's files"),
     "check": Subcommand("opwright.codegen.command", "check", "validate a backend's files"),
+    "schema": Subcommand("opwright.codegen.schema", "main", "print the backend file's JSON Schema"),
     "conform": Subcommand("opwright.conform.command", "main", "run PyTorch's op tests on a device"),
     "coverage": Subcommand("opwright.coverage.command", "main", "rank a script's CPU fallbacks"),
 }

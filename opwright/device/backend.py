@@ -17,6 +17,7 @@ from opwright.device import rnn_cells
 from opwright.device.device_module import DeviceModule
 from opwright.device.explanation import Explanation, Step
 from opwright.device.hooks import HookHandle, Hooks, PostHook, PreHook
+from opwright.device.loadable import check_loadable
 from opwright.device.native import Native
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def register(name: str, describe: "Describe | None" = None) -> Backend:
     Before the first graph is compiled, `describe` may add definitions, a lowering and a partitioner
     to the compiler's device. Without them, compiled graphs launch eager kernels.
     """
-    # First, since it raises if another backend has the slot, before ours registers over it.
+    check_loadable(name)
     backend_registration.rename_privateuse1_backend(name)
     native: Any = importlib.import_module(f"_torch_{name}")
     native.install()

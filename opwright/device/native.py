@@ -1,4 +1,7 @@
-"""The interface of a backend's extension module, which runtime/module.cpp defines."""
+"""The interface of a backend's extension module, which runtime/module.cpp defines.
+
+The module's type stubs are drawn from it.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol

@@ -6,7 +6,7 @@ from llvmlite import ir as llvm
 
 from opwright.emit.lowering import stored_type
 from opwright.ir import DType
-from targets.cuda.machine import SMALL, Entry
+from opwright.targets.cuda.machine import SMALL, Entry
 
 
 def words_type(dtype: DType, lanes: int) -> llvm.Type:

@@ -12,8 +12,8 @@ from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, advance, minimum
 from opwright.ir import DType, Graph
-from targets.cuda import access
-from targets.cuda.machine import GLOBAL, MAX_WORDS, SMALL, THREADS, Entry, unroll_for
+from opwright.targets.cuda import access
+from opwright.targets.cuda.machine import GLOBAL, MAX_WORDS, SMALL, THREADS, Entry, unroll_for
 
 _TILE_WORDS, _OPERAND_WORDS = 7, 5
 # As in elementwise.cpp, and all but two of LoopNest::kMaxDepth.

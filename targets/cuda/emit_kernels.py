@@ -5,8 +5,8 @@ import re
 from llvmlite import ir as llvm
 
 from opwright.ir import Graph
-from targets import lowering_program
-from targets.cuda.kernels import Kernel, elementwise_kernel, row_kernel
+from opwright.targets import lowering_program
+from opwright.targets.cuda.kernels import Kernel, elementwise_kernel, row_kernel
 
 # The ops that models apply most to transposed operands. Every strided copy is a cast.
 _THOROUGH = re.compile(r"(add|cast|mul|select)_\d")

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 from opwright.compiler import KernelCode, Program
-from targets.cuda.kernels import Kernel, elementwise_kernel, row_kernel
+from opwright.targets.cuda.kernels import Kernel, elementwise_kernel, row_kernel
 
 
 class CudaLowering:

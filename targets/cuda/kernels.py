@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from opwright.emit.stages import plan_stages
 from opwright.ir import Graph, Scope, Value
-from targets.cuda.elementwise_entry import elementwise_entry, tile_side
-from targets.cuda.machine import VECTOR_BYTES, Entry
-from targets.cuda.row_entry import row_entry
+from opwright.targets.cuda.elementwise_entry import elementwise_entry, tile_side
+from opwright.targets.cuda.machine import VECTOR_BYTES, Entry
+from opwright.targets.cuda.row_entry import row_entry
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from llvmlite import ir as llvm
 from opwright.emit.control_flow import INDEX, fold_range, for_range, minimum
 from opwright.emit.lowering import Lowering, call
 from opwright.ir import DType, Graph, where
-from targets.cuda import libdevice
+from opwright.targets.cuda import libdevice
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 # The oldest that CUDA 13 knows. The driver compiles the PTX for the card at hand.

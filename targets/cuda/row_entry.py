@@ -23,9 +23,9 @@ from opwright.emit.control_flow import INDEX, for_range, minimum
 from opwright.emit.lowering import splat
 from opwright.emit.stages import Stage, StageKind
 from opwright.ir import Graph, Primitive, Scope, Value
-from targets.cuda import access
-from targets.cuda.machine import GLOBAL, MAX_WORDS, SMALL, Entry, unroll_for
-from targets.cuda.row_totals import SLOT_BYTES, Totals, Values
+from opwright.targets.cuda import access
+from opwright.targets.cuda.machine import GLOBAL, MAX_WORDS, SMALL, Entry, unroll_for
+from opwright.targets.cuda.row_totals import SLOT_BYTES, Totals, Values
 
 # As in metadef/reduction_tiling.h.
 _MAX_LOOPS = 32

@@ -9,7 +9,7 @@ from llvmlite import ir as llvm
 from opwright.emit.control_flow import INDEX, advance, fold_range, maximum, minimum
 from opwright.emit.lowering import stored_type
 from opwright.ir import Graph, Primitive, Value, rows, where
-from targets.cuda.machine import SMALL, WARP, Entry
+from opwright.targets.cuda.machine import SMALL, WARP, Entry
 
 # What a value takes in shared memory and in the workspace, as in rows.cpp.
 SLOT_BYTES = 8

@@ -10,11 +10,17 @@ namespace {
 
 using namespace metadef;
 
+// With its gaps, this much of a stepped output stays in the nearest cache between passes.
+constexpr int64_t kSteppedPieceBytes = 3 << 10;
+// A shorter row does not repay a call of its own.
+constexpr int64_t kLongSteppedRow = 96;
+
 // One call, as the emitted loop sees it.
 class Job {
  public:
   explicit Job(const KernelCall& call)
       : call(call),
+        kernel(*static_cast<const ElementwiseKernel*>(call.kernel->handle)),
         tiling(call.tiling->As<BroadcastTiling>()),
         count(static_cast<int>(call.operands.size())),
         packs_rows(call.tiling->key == static_cast<uint64_t>(BroadcastSchedule::kShortRows)) {}
@@ -36,6 +42,32 @@ class Job {
     return packs_rows && tiling.nest.loops[tiling.row_loop].strides[i] != stride * columns.extent;
   }
 
+  bool HasLongSteppedRows() const {
+    return call.tiling->key == static_cast<uint64_t>(BroadcastSchedule::kStrided) &&
+           tiling.nest.loops[0].strides[call.input_count] > 1 &&
+           tiling.tile_columns >= kLongSteppedRow;
+  }
+
+  bool FollowsSteps() const {
+    if (!kernel.follows_steps || !HasLongSteppedRows()) return false;
+    for (int i = 0; i < count; ++i) {
+      if (call.operands[i].dtype != LoopType(i)) return false;
+    }
+    return true;
+  }
+
+  // To the loop, each element of a row is a row of its own.
+  void RunStepped(const Tile& tile) const {
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Plane planes[kMaxOperands];
+      for (int i = 0; i < count; ++i) {
+        const Grid grid = GridOf(i, tile, row);
+        planes[i] = PlaneOf({grid.data, grid.column_stride, 1}, ElementBytes(i));
+      }
+      RunLoop(planes, tile.columns, 1, /*streams=*/false);
+    }
+  }
+
   Grid GridOf(int i, const Tile& tile, int64_t row = 0, int64_t column = 0) const {
     const int64_t row_stride = tiling.nest.loops[tiling.row_loop].strides[i];
     const int64_t column_stride = tiling.nest.loops[0].strides[i];
@@ -44,7 +76,6 @@ class Job {
   }
 
   void RunLoop(const Plane* planes, int64_t rows, int64_t columns, bool streams) const {
-    const auto& kernel = *static_cast<const ElementwiseKernel*>(call.kernel->handle);
     Run(kernel.loops[ActiveIsa()], planes, rows, columns, streams);
   }
 
@@ -78,6 +109,7 @@ class Job {
   }
 
   const KernelCall& call;
+  const ElementwiseKernel& kernel;
   const BroadcastTiling& tiling;
   const int count;
   const bool packs_rows;
@@ -98,6 +130,7 @@ class Stager {
     const int64_t most_bytes = kLocalMemoryBytes / (staged_count + 1) / kCacheLine * kCacheLine;
     room_ = job.tiling.local_elements * widest <= most_bytes ? job.tiling.local_elements
                                                              : most_bytes / widest;
+    if (job.HasLongSteppedRows()) room_ = std::min(room_, kSteppedPieceBytes / widest);
     std::byte* const scratch = LocalMemory();
     std::byte* buffer = scratch;
     for (int i = 0; i < job.count; ++i) {
@@ -175,6 +208,8 @@ void opwright_run_elementwise_block(const KernelCall& call, int64_t block) {
       job.RunLoop(planes, tile.rows, tile.columns,
                   streams && job.CanStream(planes[call.input_count], tile.rows, tile.columns));
     });
+  } else if (job.FollowsSteps()) {
+    ForEachTile(job.tiling, block, [&](const Tile& tile) { job.RunStepped(tile); });
   } else {
     const Stager stager(job, streams);
     ForEachTile(job.tiling, block, [&](const Tile& tile) { stager.RunTile(tile); });

@@ -10,6 +10,7 @@ namespace opwright::host {
 // One variant of a definition, as kernel_emitter.py lays it out.
 struct ElementwiseKernel : HostKernel {
   Loop* loops[kIsaCount];
+  int64_t follows_steps;  // Whether a stepped output is better reached directly than staged.
 };
 
 // Exported, for kernels that are compiled at run time.

@@ -3,13 +3,21 @@
 from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, advance, for_range
+from opwright.emit.lowering import stored_type
 from opwright.ir import Graph
-from targets.host.loop_frame import UNROLL, LoopFrame, Plane
-from targets.host.machine import InstructionSet
-from targets.host.paired_bfloat16 import pair_up
+from opwright.targets.host.loop_frame import UNROLL, LoopFrame, Plane
+from opwright.targets.host.machine import InstructionSet
+from opwright.targets.host.paired_bfloat16 import pair_up
 
 # Rows this long are stored aligned, which streaming relies on.
 _ALIGNED_ROW_BYTES = 384
+_STEPPED_LANES = 4
+_COSTLIEST_STEPPED = 3
+
+
+def follows_steps(graph: Graph) -> bool:
+    """Whether the loop should reach a stepped output itself: staging would outweigh the work."""
+    return graph.cost <= _COSTLIEST_STEPPED and all(v.dtype.size >= 4 for v in graph.outputs)
 
 
 def emit_elementwise_loop(
@@ -17,13 +25,13 @@ def emit_elementwise_loop(
 ) -> None:
     """With an `unroll` of 0 it is scalar code, which compiles soonest."""
     frame = LoopFrame(module, stem, isa, graph, [output.dtype for output in graph.outputs])
-    _Loop(frame, unroll).emit()
+    _Loop(frame, unroll, follows_steps(graph)).emit()
     frame.finish()
 
 
 class _Loop:
-    def __init__(self, frame: LoopFrame, unroll: int) -> None:
-        self.frame, self.builder = frame, frame.builder
+    def __init__(self, frame: LoopFrame, unroll: int, steps: bool) -> None:
+        self.frame, self.builder, self.steps = frame, frame.builder, steps
         unroll = min(unroll, frame.unroll)
         vector_bytes, self.output_bytes = frame.isa.vector_bytes, frame.outputs[0].dtype.size
         # One register of output for the ends of a row, and several for its middle.
@@ -33,18 +41,48 @@ class _Loop:
 
     def emit(self) -> None:
         frame, builder = self.frame, self.builder
+        if self.wide == 1:
+            with for_range(builder, INDEX(0), frame.rows) as row:
+                self._whole_vectors(*self._planes_from(row), INDEX(0), 1)
+            return
         is_long = builder.icmp_signed(">=", frame.columns, INDEX(self.narrow))
-        with for_range(builder, INDEX(0), frame.rows) as row:
-            inputs = [frame.from_row(plane, row) for plane in frame.inputs]
-            outputs = [frame.from_row(plane, row) for plane in frame.outputs]
-            if self.wide == 1:
-                self._whole_vectors(inputs, outputs, INDEX(0), 1)
-            else:
-                with builder.if_else(is_long, likely=True) as (long_row, short_row):
-                    with long_row:
-                        self._long_row([frame.spread(x, self.wide) for x in inputs], outputs)
-                    with short_row:
-                        self._whole_vectors(inputs, outputs, INDEX(0), 1)
+        with builder.if_else(is_long, likely=True) as (long_rows, short_rows):
+            with long_rows, for_range(builder, INDEX(0), frame.rows) as row:
+                inputs, outputs = self._planes_from(row)
+                self._long_row([frame.spread(x, self.wide) for x in inputs], outputs)
+            with short_rows, for_range(builder, INDEX(0), frame.columns) as column:
+                self._down_column(column)
+
+    def _planes_from(self, row: llvm.Value) -> tuple[list[Plane], list[Plane]]:
+        frame = self.frame
+        return (
+            [frame.from_row(plane, row) for plane in frame.inputs],
+            [frame.from_row(plane, row) for plane in frame.outputs],
+        )
+
+    def _down_column(self, column: llvm.Value) -> None:
+        frame, builder = self.frame, self.builder
+        done = builder.and_(frame.rows, INDEX(-_STEPPED_LANES)) if self.steps else INDEX(0)
+        if self.steps:
+            with for_range(builder, INDEX(0), done, _STEPPED_LANES) as row:
+                self._lane_by_lane(row, column)
+        with for_range(builder, done, frame.rows) as row:
+            inputs, outputs = self._planes_from(row)
+            frame.store(outputs, column, self._compute(inputs, column, 1))
+
+    def _lane_by_lane(self, row: llvm.Value, column: llvm.Value) -> None:
+        """One vector from several rows. Scalar code would turn a choice into a branch."""
+        frame, builder, lanes = self.frame, self.builder, _STEPPED_LANES
+        rows = [self._planes_from(builder.add(row, INDEX(lane))) for lane in range(lanes)]
+        loaded = []
+        for planes in zip(*(inputs for inputs, _ in rows), strict=True):
+            vector = llvm.VectorType(stored_type(planes[0].dtype), lanes)(llvm.Undefined)
+            for lane, plane in enumerate(planes):
+                vector = builder.insert_element(vector, frame.load(plane, column, 1), INDEX(lane))
+            loaded.append(vector)
+        results = frame.lowering(lanes).run(frame.body, [*loaded, *frame.hoisted(lanes)])
+        for lane, (_, outputs) in enumerate(rows):
+            frame.store(outputs, column, [builder.extract_element(x, INDEX(lane)) for x in results])
 
     def _long_row(self, inputs: list[Plane], outputs: list[Plane]) -> None:
         """Whole vectors from an aligned column, and at each ragged end one that overlaps them.

@@ -5,8 +5,8 @@ import functools
 from llvmlite import ir as llvm
 
 from opwright.ir import Graph
-from targets import lowering_program
-from targets.host.kernel_emitter import KernelEmitter
+from opwright.targets import lowering_program
+from opwright.targets.host.kernel_emitter import KernelEmitter
 
 _emitter_of = functools.cache(KernelEmitter)
 

@@ -8,7 +8,7 @@ from llvmlite import ir as llvm
 from opwright.emit.control_flow import INDEX, POINTER, advance, for_range, minimum
 from opwright.emit.lowering import join, shuffle
 from opwright.emit.object_file import compile_object
-from targets.host.machine import INSTRUCTION_SETS, InstructionSet, define_function
+from opwright.targets.host.machine import INSTRUCTION_SETS, InstructionSet, define_function
 
 _OBJECT = flags.DEFINE_string("object", None, "Where the loops go.", required=True)
 

@@ -1,12 +1,11 @@
-// The CPU as a device. Every call is finished when it returns, so streams need no state.
+// The CPU as a device.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstring>
 
-#include "metadef/target.h"
+#include "metadef/synchronous_target.h"
 #include "targets/host/host_kernel.h"
 #include "targets/host/isa.h"
 
@@ -21,21 +20,7 @@ constexpr size_t kHugePage = 2 << 20;
 // Waking a spinning thread and waiting for it takes about as long as moving this much.
 constexpr int64_t kMinBlockBytes = 192 << 10;
 
-class HostEvent final : public Event {
- public:
-  bool IsDone() const override { return true; }
-  void Synchronize() const override {}
-  void Block(Stream) const override {}
-  double MillisecondsSince(const Event& start) const override {
-    const auto elapsed = time_ - static_cast<const HostEvent&>(start).time_;
-    return std::chrono::duration<double, std::milli>(elapsed).count();
-  }
-
- private:
-  const std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
-};
-
-class HostTarget final : public Target {
+class HostTarget final : public SynchronousTarget {
  public:
   explicit HostTarget(HostThreads threads) : threads_(threads) {}
 
@@ -98,10 +83,6 @@ class HostTarget final : public Target {
       blocks == 1 ? run_block(&phase, 0) : threads_.run(blocks, run_block, &phase);
     }
   }
-
-  std::unique_ptr<Event> Record(Stream) override { return std::make_unique<HostEvent>(); }
-  bool IsIdle(Stream) override { return true; }
-  void Synchronize(int) override {}
 
  private:
   const HostThreads threads_;

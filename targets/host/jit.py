@@ -9,8 +9,8 @@ from llvmlite import ir as llvm
 
 from opwright.compiler import KernelCode, Program
 from opwright.emit.object_file import compile_object
-from targets.host.kernel_emitter import KernelEmitter
-from targets.host.machine import INSTRUCTION_SETS
+from opwright.targets.host.kernel_emitter import KernelEmitter
+from opwright.targets.host.machine import INSTRUCTION_SETS
 
 # Dropping one would unmap its code, which a stream may be running.
 _LIBRARIES: list[tuple[binding.LLJIT, binding.ResourceTracker]] = []

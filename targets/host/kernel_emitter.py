@@ -15,10 +15,10 @@ from opwright.emit.control_flow import INDEX, POINTER
 from opwright.emit.lowering import NoLoweringError
 from opwright.emit.stages import Stage, StageKind, plan_stages
 from opwright.ir import DType, Graph, Primitive, Scope, Value, rows
-from targets.host.elementwise_loop import emit_elementwise_loop
-from targets.host.loop_frame import UNROLL
-from targets.host.machine import INSTRUCTION_SETS, InstructionSet, symbol
-from targets.host.reduction_loop import emit_reduction_loop, is_compensated
+from opwright.targets.host.elementwise_loop import emit_elementwise_loop, follows_steps
+from opwright.targets.host.loop_frame import UNROLL
+from opwright.targets.host.machine import INSTRUCTION_SETS, InstructionSet, symbol
+from opwright.targets.host.reduction_loop import emit_reduction_loop, is_compensated
 
 # As in rows.h.
 _MAX_PLACES = 64
@@ -52,7 +52,8 @@ class KernelEmitter:
             len(graph.inputs) == len(graph.outputs) == 1 and graph.inputs[0] is graph.outputs[0]
         )
         phases = self._external("opwright_count_copy_phases") if is_copy else _NULL
-        self._define(name, _struct(run, phases, *self._map_loops(name, graph)))
+        loops = self._map_loops(name, graph)
+        self._define(name, _struct(run, phases, *loops, INDEX(int(follows_steps(graph)))))
 
     def add_row_program(self, name: str, graph: Graph) -> None:
         """Defines the handle `name`, for the reduction templates' tiling."""

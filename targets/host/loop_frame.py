@@ -13,8 +13,8 @@ from llvmlite import ir as llvm
 from opwright.emit.control_flow import INDEX, POINTER, advance, for_range
 from opwright.emit.lowering import Lowering, splat, stored_type
 from opwright.ir import DType, Graph, Primitive, Scope
-from targets.host.machine import InstructionSet, define_function
-from targets.host.sleef import call_sleef
+from opwright.targets.host.machine import InstructionSet, define_function
+from opwright.targets.host.sleef import call_sleef
 
 _CACHE_LINE = 64
 # How many registers the widest value of one step fills.

@@ -54,6 +54,8 @@ class Rearranger {
     if (to.column_stride != 1) {
       if (to.row_stride == 1 && rows * kSize >= 16)
         return Run(Transposed(to), Transposed(from), columns, rows);
+      if (from.column_stride == 1 && columns >= kScatterRun)
+        return Scatter(to, from, rows, columns);
       return CopyElements(to, from, rows, columns);
     }
     if (from.row_stride == 0 && to.row_stride == columns && rows > 1) {
@@ -75,6 +77,7 @@ class Rearranger {
  private:
   static constexpr int64_t kSize = sizeof(Word);
   static constexpr int kLogSize = std::countr_zero(sizeof(Word));
+  static constexpr int kScatterRun = 8;
   // Tensors may alias any type and, over a foreign buffer, lack alignment.
   using Element [[gnu::may_alias, gnu::aligned(1)]] = Word;
 
@@ -118,6 +121,26 @@ class Rearranger {
                     [&](int64_t at) { std::memcpy(target + at, source + at, move); });
       }
     });
+  }
+
+  // A store for each element, since the gaps may be another thread's, but a load for each word.
+  static void Scatter(Grid to, Grid from, int64_t rows, int64_t columns) {
+    const int64_t step = to.column_stride;
+    for (int64_t row = 0; row < rows; ++row) {
+      Element* target = reinterpret_cast<Element*>(Row(to, row));
+      const std::byte* source = Row(from, row);
+      int64_t left = columns;
+      for (; left >= kScatterRun; left -= kScatterRun) {
+#pragma GCC unroll 8
+        for (int words = 0; words < kScatterRun * kSize / 8; ++words, source += 8) {
+          uint64_t word;
+          std::memcpy(&word, source, 8);
+#pragma GCC unroll 8
+          for (int bit = 0; bit < 64; bit += 8 * kSize, target += step) *target = word >> bit;
+        }
+      }
+      for (; left > 0; --left, source += kSize, target += step) std::memcpy(target, source, kSize);
+    }
   }
 
   static void CopyElements(Grid to, Grid from, int64_t rows, int64_t columns) {

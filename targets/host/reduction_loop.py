@@ -15,8 +15,8 @@ from opwright.emit.control_flow import INDEX, fold_range, for_range, minimum
 from opwright.emit.lowering import shuffle, splat
 from opwright.emit.stages import Stage
 from opwright.ir import Graph, Primitive, Value, rows, where
-from targets.host.loop_frame import LoopFrame, Plane
-from targets.host.machine import InstructionSet
+from opwright.targets.host.loop_frame import LoopFrame, Plane
+from opwright.targets.host.machine import InstructionSet
 
 # How many values one lane reduces in a run: along a row, and down a column. The second is also how
 # many streams of memory are read at once.

@@ -6,7 +6,7 @@ That copy starts at AVX, so baseline code calls the C library for each element.
 from llvmlite import ir as llvm
 
 from opwright.emit.lowering import call, join, shuffle, splat
-from targets.host.machine import InstructionSet
+from opwright.targets.host.machine import InstructionSet
 
 # Which of SLEEF's versions, by its error in tenths of a ULP. The rest are u10.
 _VERSIONS = {"sin": "u35", "cos": "u35", "log2": "u35", "erfc": "u15", "hypot": "u05", "fmod": ""}

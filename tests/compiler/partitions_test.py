@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import torch_opw
-from targets.host.onednn_graph.partitioner import WHOLE_MENU
+from opwright.targets.host.onednn_graph.partitioner import WHOLE_MENU
 from tests.compiler.support import assert_matches, check, compiler, on_device
 
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}

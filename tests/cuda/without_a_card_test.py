@@ -17,8 +17,8 @@ import torch
 
 from opwright.ir import DType, Graph, load_definitions, row_sum
 from opwright.ir.definition import MAX_OPERANDS
-from targets.cuda.kernels import elementwise_kernel, row_kernel
-from targets.cuda.machine import ARCHITECTURE
+from opwright.targets.cuda.kernels import elementwise_kernel, row_kernel
+from opwright.targets.cuda.machine import ARCHITECTURE
 
 ENTRY = re.compile(r"(?P<variant>(?P<definition>\w+?)_\d+_\w+?)_(transposing_)?(scalar|vector)")
 

@@ -160,3 +160,16 @@ def test_outputs_too_large_for_the_cache(rng, dtype):
         out = torch.zeros(rows * columns + 9, dtype=dtype)[3:-6].view(rows, columns)
         check_written(rng, torch.mul, out, [a, b])
     check(rng, torch.where, [mask, a, a.flip(1)])
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float32, torch.int64])
+@pytest.mark.parametrize("shape", [(1, 3), (301, 5), (9, 14), (3, 2503)])
+@pytest.mark.parametrize("step", [2, 9])
+def test_a_stepped_output_keeps_its_gaps(dtype, shape, step):
+    def run(whole, other):
+        out = whole[:, 1::step]
+        torch.where(other > 0, out.neg_().mul_(other[:, :1]), other, out=out).clamp_min_(-3)
+        return whole
+
+    whole, other = (torch.randint(-9, 9, (shape[0], n * shape[1])).to(dtype) for n in (step, 1))
+    assert torch.equal(run(whole.to("opw"), other.to("opw")).cpu(), run(whole, other))

@@ -11,7 +11,7 @@ from llvmlite import ir as llvm
 
 from opwright.emit.object_file import compile_object
 from opwright.ir import DType, Graph
-from targets.host import elementwise_loop, machine
+from opwright.targets.host import elementwise_loop, machine
 
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, *[ctypes.c_int64] * 3)
 

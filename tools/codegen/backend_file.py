@@ -9,14 +9,14 @@ from opwright.codegen import values, versions
 from opwright.codegen.diagnostics import InputError, Location, Report, quote
 from opwright.codegen.document import Mapping, Node, Sequence, is_null, read_document
 from opwright.codegen.entries import Entry, Section, read_entry
+from opwright.codegen.keys import BOOLEAN, IDENTIFIER, NAMESPACE, Key, Kind
 from opwright.codegen.model import BACKEND_KEY
 
-_SECTIONS = {section.value: section for section in Section} | {"official": Section.SUPPORTED}
-_TOP_KEYS = ("backend", "cpp_namespace", "use_out_as_primary", "all_version", *_SECTIONS)
+SECTIONS = {section.value: section for section in Section} | {"official": Section.SUPPORTED}
 # Keys that other generators act on. They are accepted, and named once in a note.
-_FOREIGN_TOP_KEYS = ("class_name", "device_guard", "extra_headers")
-_FOREIGN_ENTRY_KEYS = ("dvm", "exposed", "gen_opapi", "internal_format_opapi")
-_VERSION_KEYS = ("acl_op", "op_api")
+FOREIGN_TOP_KEYS = ("class_name", "device_guard", "extra_headers")
+FOREIGN_ENTRY_KEYS = ("dvm", "exposed", "gen_opapi", "internal_format_opapi")
+VERSION_KEYS = ("acl_op", "op_api")
 
 
 @dataclass
@@ -52,6 +52,15 @@ def _backend(node: Node) -> str:
     return name
 
 
+SETTINGS = {
+    "backend": Key(Kind(_backend, IDENTIFIER.schema), f"{BACKEND_KEY}, or your own name for it."),
+    "cpp_namespace": Key(NAMESPACE, "Where kernels are defined. Default: the device's name."),
+    "use_out_as_primary": Key(BOOLEAN, "The default of the entry key of that name, in this file."),
+    "all_version": Key(Kind(versions.listed_versions, {}), "The versions of torch that it is for."),
+}
+_TOP_KEYS = (*SETTINGS, *SECTIONS)
+
+
 class _Reader:
     def __init__(
         self, torch_version: Callable[[], versions.Version | None], report: Report
@@ -68,25 +77,25 @@ class _Reader:
         out_as_primary = False
         for key, node in root.values.items():
             with self._report.collecting():
-                if key in _FOREIGN_TOP_KEYS:
+                if key in FOREIGN_TOP_KEYS:
                     self._foreign_keys.add(key)
                 elif key not in _TOP_KEYS:
                     advice = self._report.suggest(
                         key, _TOP_KEYS, f"a file takes {', '.join(_TOP_KEYS)}"
                     )
                     raise InputError(root.key_locations[key], f"unknown key {quote(key)}; {advice}")
-                elif key == "backend":
-                    self._files.backend = self._agreed(key, _backend(node), node)
-                elif key == "cpp_namespace":
-                    self._files.cpp_namespace = self._agreed(key, values.namespace(node), node)
-                elif key == "use_out_as_primary":
-                    out_as_primary = values.boolean(node)
-                elif key == "all_version":
-                    self._check_all_version(node)
+                elif key in SETTINGS:
+                    value = SETTINGS[key].kind.read(node)
+                    if key == "use_out_as_primary":
+                        out_as_primary = value
+                    elif key == "all_version":
+                        self._check_all_version(value, node)
+                    else:
+                        setattr(self._files, key, self._agreed(key, value, node))
         for key, node in root.values.items():
-            if key in _SECTIONS and not is_null(node):
+            if key in SECTIONS and not is_null(node):
                 with self._report.collecting():
-                    self._read_section(_SECTIONS[key], node, out_as_primary)
+                    self._read_section(SECTIONS[key], node, out_as_primary)
 
     def finish(self) -> BackendFiles:
         files, notes = self._files, self._report.notes
@@ -116,9 +125,9 @@ class _Reader:
             )
         return version
 
-    def _check_all_version(self, node: Node) -> None:
+    def _check_all_version(self, listed: list[versions.Version], node: Node) -> None:
         major, minor = self._version(node)
-        if (major, minor) not in versions.listed_versions(node):
+        if (major, minor) not in listed:
             raise InputError(
                 node.location,
                 f"this is torch {major}.{minor}; add v{major}.{minor} or use a listed version",
@@ -136,11 +145,11 @@ class _Reader:
         marks: dict[str, bool] = {}
         names_dense_kernel = False
         if isinstance(node, Mapping):
-            names_dense_kernel = any(key in node.values for key in _VERSION_KEYS)
+            names_dense_kernel = any(key in node.values for key in VERSION_KEYS)
             node, marks = self._take_vendor_keys(node)
         entry = read_entry(section, node, self._report, use_out_as_primary=out_as_primary)
         if marks:
-            dense_marks = [marks[key] for key in _VERSION_KEYS if key in marks]
+            dense_marks = [marks[key] for key in VERSION_KEYS if key in marks]
             # A boolean names a dense kernel without limiting its versions.
             dense = any(dense_marks) if dense_marks else names_dense_kernel
             entry = replace(entry, dense=dense, sparse=marks.get("sparse", entry.sparse))
@@ -153,11 +162,11 @@ class _Reader:
         """Returns the entry without them, and whether each version mark covers this torch."""
         kept, marks = {}, {}
         for key, value in node.values.items():
-            if key in _FOREIGN_ENTRY_KEYS:
+            if key in FOREIGN_ENTRY_KEYS:
                 self._foreign_keys.add(key)
-            elif key in _VERSION_KEYS and values.is_boolean(value):
+            elif key in VERSION_KEYS and values.is_boolean(value):
                 self._foreign_keys.add(f"{key} (as a boolean)")
-            elif key in (*_VERSION_KEYS, "sparse") and not values.is_boolean(value):
+            elif key in (*VERSION_KEYS, "sparse") and not values.is_boolean(value):
                 with self._report.collecting():
                     marks[key] = versions.includes(value, self._version(value))
             else:

@@ -1,7 +1,6 @@
 """One entry of a backend file, with its keys typed but its operator not yet looked up."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -9,6 +8,9 @@ from typing import Any
 from opwright.codegen import values
 from opwright.codegen.diagnostics import InputError, Location, Report, quote
 from opwright.codegen.document import Mapping, Node, is_null
+from opwright.codegen.keys import BOOLEAN, IDENTIFIER, NAMESPACE, TEXT, TEXTS, Key, Kind
+
+_DEVICE_CHECKS = ["ExactSame", "NoCheck"]
 
 
 class Section(Enum):
@@ -17,6 +19,15 @@ class Section(Enum):
     SYMINT = "symint"
     CUSTOM = "custom"
     QUANT = "quant"
+
+
+SECTION_MEANINGS = {
+    Section.SUPPORTED: "PyTorch's operators that have a kernel for the device.",
+    Section.AUTOGRAD: "Operators whose kernel sees to the derivative.",
+    Section.SYMINT: "Unstructured operators, listed elsewhere too, whose kernel takes SymInt.",
+    Section.CUSTOM: "New operators, by schema.",
+    Section.QUANT: "Operators with a kernel for quantized tensors.",
+}
 
 
 @dataclass(frozen=True)
@@ -67,8 +78,8 @@ class Entry:
 
 
 def _device_check(node: Node) -> bool:
-    wanted = "ExactSame or NoCheck"
-    if values.text(node, wanted) not in ("ExactSame", "NoCheck"):
+    wanted = " or ".join(_DEVICE_CHECKS)
+    if values.text(node, wanted) not in _DEVICE_CHECKS:
         raise values.wrong_type(node, wanted)
     return values.text(node) == "ExactSame"
 
@@ -89,23 +100,30 @@ def _dispatch(node: Node) -> tuple[Dispatch, ...]:
     )
 
 
-KEYS: dict[str, Callable[[Node], Any]] = {
-    "structured": values.boolean,
-    "structured_delegate": values.text,
-    "structured_inherits": values.text,
-    "precomputed": _precomputed,
-    "pass_iterator": values.boolean,
-    "op_host": values.identifier,
-    "infershape": values.identifier,
-    "device_check": _device_check,
-    "tags": values.texts,
-    "dispatch": _dispatch,
-    "impl_ns": values.namespace,
-    "sparse": values.boolean,
-    "use_out_as_primary": values.boolean,
-    "use_const_ref_for_mutable_tensors": values.boolean,
+_DEVICE_CHECK = Kind(_device_check, {"enum": _DEVICE_CHECKS})
+_PRECOMPUTED = Kind(_precomputed, {"anyOf": [BOOLEAN.schema, TEXTS.schema]})
+_DISPATCH = Kind(_dispatch, {"type": ["object", "null"], "additionalProperties": IDENTIFIER.schema})
+
+NAMING_KEYS = {
+    "func": Key(TEXT, "The operator's name or schema."),
+    "group": Key(TEXT, "In place of func: all of the operator's variants, structured."),
 }
-_NAMING_KEYS = ("func", "group")
+KEYS = {
+    "structured": Key(BOOLEAN, "This variant has the group's kernel."),
+    "structured_delegate": Key(TEXT, "The out variant whose kernel serves this one."),
+    "structured_inherits": Key(TEXT, "The meta's base class, which is checked against PyTorch's."),
+    "precomputed": Key(_PRECOMPUTED, "The kernel takes the values that meta computed."),
+    "pass_iterator": Key(BOOLEAN, "The kernel's first argument is meta's iterator."),
+    "op_host": Key(IDENTIFIER, "The definition or host logic that launches the kernel."),
+    "infershape": Key(IDENTIFIER, "Your own function that infers the outputs."),
+    "device_check": Key(_DEVICE_CHECK, "Whether tensors on different devices are refused."),
+    "tags": Key(TEXTS, "PyTorch's tags for a custom op."),
+    "dispatch": Key(_DISPATCH, "The kernel for each dispatch key."),
+    "impl_ns": Key(NAMESPACE, "Where this entry's kernels are, instead of cpp_namespace."),
+    "sparse": Key(BOOLEAN, "Adds a kernel for sparse tensors."),
+    "use_out_as_primary": Key(BOOLEAN, "The other variants call this out variant's kernel."),
+    "use_const_ref_for_mutable_tensors": Key(BOOLEAN, "Mutated tensors are const references."),
+}
 # What follows a schema's arrow: results in parentheses, or one result and perhaps its name.
 _RESULTS = re.compile(
     r"\((?:[^()]|\([^()]*\))*\)|(?:[^()\s]|\s?\([^()]*\)|\s(?=[\[\]]))*(?:\s+\w+)?"
@@ -134,22 +152,22 @@ def read_entry(section: Section, node: Node, report: Report, **defaults: Any) ->
 
     fields = dict(defaults)
     for key, value in node.values.items():
-        if key in _NAMING_KEYS:
+        if key in NAMING_KEYS:
             continue
         accepted = False
         with report.collecting():
             if key not in KEYS:
-                known = (*_NAMING_KEYS, *KEYS)
+                known = (*NAMING_KEYS, *KEYS)
                 advice = report.suggest(key, known, f"an entry takes {', '.join(known)}")
                 if "->" in key:
                     advice = "inside braces, a schema with commas needs quotes"
                 raise InputError(node.key_locations[key], f"unknown key {quote(key)}; {advice}")
-            fields[key] = KEYS[key](value)
+            fields[key] = KEYS[key].kind.read(value)
             accepted = True
         if not accepted:
             fields["faulty"] = True
 
-    naming = [key for key in _NAMING_KEYS if key in node.values]
+    naming = [key for key in NAMING_KEYS if key in node.values]
     if len(naming) != 1:
         raise InputError(node.location, "name the entry's operator with one of 'func' and 'group'")
     named = node.values[naming[0]]

@@ -6,7 +6,7 @@ from opwright.codegen.diagnostics import InputError, Location, quote
 from opwright.codegen.document import Mapping, Node, Scalar, Sequence, is_null
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,119}")
+IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,119}")
 _RESERVED = re.compile(
     """
     alignas|alignof|and|and_eq|asm|auto|bitand|bitor|bool|break|case|catch|char|char(8|16|32)_t|
@@ -67,7 +67,7 @@ def texts(node: Node) -> tuple[str, ...]:
 
 
 def identifier_problem(name: str) -> str | None:
-    if not _IDENTIFIER.fullmatch(name):
+    if not IDENTIFIER.fullmatch(name):
         return (
             f"{quote(name)} is not a C++ name; use up to 120 ASCII letters, digits and "
             "underscores, not starting with a digit"

@@ -1,6 +1,8 @@
 """opwright_backend."""
 
 load("//tools/codegen:codegen.bzl", "opwright_codegen")
+load(":python_side.bzl", "python_side")
+load(":wheel.bzl", "backend_wheel", "libraries_folder")
 
 _CAST = Label("//ops/math/cast")
 _DEVICE = Label("//opwright/device")
@@ -9,38 +11,27 @@ _LIBRARY = Label("//runtime/library")
 _RUNTIME = Label("//runtime:module")
 _WRAPPER_API = Label("//runtime:wrapper_api")
 
-_ENTRY_POINTS = """\
-[torch.backends]
-{device} = {loader}:load
-
-[torch_dynamo_backends]
-{device} = opwright.device.backend:compile_graph
-"""
-
-def _entry_point_impl(ctx):
-    loader = "_torch_%s_autoload" % ctx.attr.device
-    distribution = "%s-0.dist-info" % ctx.attr.package
-    files = []
-    for path, text in {
-        # A module of its own, since the package is still half made when it is what imports torch.
-        loader + ".py": "def load():\n    import %s\n" % ctx.attr.package,
-        distribution + "/METADATA": "Metadata-Version: 2.1\nName: %s\nVersion: 0\n" % ctx.attr.package,
-        distribution + "/entry_points.txt": _ENTRY_POINTS.format(device = ctx.attr.device, loader = loader),
-    }.items():
-        files.append(ctx.actions.declare_file(ctx.attr.folder + "/" + path))
-        ctx.actions.write(files[-1], text)
-    return DefaultInfo(files = depset(files), runfiles = ctx.runfiles(files))
-
-_entry_point = rule(
-    implementation = _entry_point_impl,
-    attrs = {name: attr.string() for name in ["device", "folder", "package"]},
-)
-
 def _sibling(op, suffix):
     label = native.package_relative_label(op)
     return label.same_package_label(label.name + suffix)
 
-def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast = _CAST, deps = [], shards = 2, **kwargs):
+def _extension(name, device):
+    # In a folder of its own, so that one package can build the same device for several targets.
+    return "%s_extension/_torch_%s.so" % (name, device)
+
+def opwright_backend(
+        name,
+        device,
+        srcs,
+        target,
+        ops = [],
+        autoload = None,
+        python = None,
+        project = {},
+        cast = _CAST,
+        deps = [],
+        shards = 2,
+        **kwargs):
     """A PyTorch device: a Python library that provides the extension module `_torch_<device>`.
 
     `opwright.device.register(device)` loads it.
@@ -52,6 +43,8 @@ def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast
       target: the C++ library that defines `metadef::CreateTarget`.
       ops: an `opwright_op` for each `op_host` in the YAML.
       autoload: the Python package that registers the device, if `import torch` should import it.
+      python: the library with that package. With it, `<name>_wheel` writes the backend's wheel.
+      project: that wheel's version, dependencies and so on, as in a pyproject.toml's [project].
       cast: the `opwright_op` behind strided copies, fills and conversions.
       deps: C++ libraries with the kernels that entries without `op_host` forward to.
       shards: how many sources the wrappers are spread over.
@@ -73,9 +66,23 @@ def opwright_backend(name, device, srcs, target, ops = [], autoload = None, cast
         deps = [name + "_wrappers", _FUSED, _LIBRARY, cast] + ops,
         **kwargs
     )
-    link_backend(name, device, name + "_ops", target, autoload, **kwargs)
+    link_backend(name, device, name + "_ops", target, autoload, python, **kwargs)
+    if python:
+        if not autoload:
+            fail("%s has `python`, so name its package in `autoload`" % name)
+        backend_wheel(
+            name = name + "_wheel",
+            device = device,
+            extension = _extension(name, device),
+            package = autoload,
+            project = project,
+            python = python,
+            python_side = name + "_python_side",
+            testonly = kwargs.get("testonly"),
+            visibility = kwargs.get("visibility"),
+        )
 
-def link_backend(name, device, ops, target, autoload, **kwargs):
+def link_backend(name, device, ops, target, autoload, python, **kwargs):
     """Links a backend's compiled ops with a target.
 
     Args:
@@ -84,28 +91,31 @@ def link_backend(name, device, ops, target, autoload, **kwargs):
       ops: the `<name>_ops` of an opwright_backend.
       target: as in opwright_backend.
       autoload: as in opwright_backend.
+      python: as in opwright_backend.
       **kwargs: attributes that all rules have, such as visibility.
     """
-    module = "_torch_" + device
-
-    # In a folder of its own, so that one package can build the same device for several targets.
-    extension = "%s_extension/%s.so" % (name, module)
     native.cc_binary(
-        name = extension,
+        name = _extension(name, device),
         linkshared = True,
-        # The runtime is compiled once for every device, so the entry point gets its name here.
-        linkopts = ["-Wl,--defsym=PyInit_%s=PyInit_opwright_extension" % module],
+        linkopts = [
+            # The runtime is compiled once for every device, so the entry point gets its name here.
+            "-Wl,--defsym=PyInit__torch_%s=PyInit_opwright_extension" % device,
+            "-Wl,-rpath,$$ORIGIN/" + libraries_folder(device),
+        ],
         deps = [ops, _RUNTIME, target],
         **kwargs
     )
-    data = [extension]
-    if autoload:
-        data.append(name + "_entry_point")
-        _entry_point(name = data[-1], folder = name + "_extension", device = device, package = autoload, **kwargs)
+    python_side(
+        name = name + "_python_side",
+        autoload = autoload,
+        device = device,
+        folder = name + "_extension",
+        **kwargs
+    )
     native.py_library(
         name = name,
-        data = data,
+        data = [_extension(name, device), name + "_python_side"],
         imports = [name + "_extension"],
-        deps = [_DEVICE],
+        deps = [_DEVICE] + ([python] if python else []),
         **kwargs
     )

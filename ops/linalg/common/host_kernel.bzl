@@ -9,15 +9,15 @@ def host_kernel(name, srcs, op_host, deps = []):
       op_host: the library with the op's tiling data.
       deps: other libraries that the sources use.
     """
-    is_cuda = Label("//targets:is_cuda")
+    on_host = Label("//targets:runs_host_kernels")
     native.cc_library(
         name = name,
-        srcs = select({is_cuda: [], "//conditions:default": srcs}),
+        srcs = select({on_host: srcs, "//conditions:default": []}),
         copts = ["-O3"],
         linkstatic = True,
         deps = select({
-            is_cuda: [],
-            "//conditions:default": [op_host, Label("//targets/host/matrix")] + deps,
+            on_host: [op_host, Label("//targets/host/matrix")] + deps,
+            "//conditions:default": [],
         }),
         alwayslink = True,
     )

@@ -8,8 +8,8 @@ import itertools
 from collections.abc import Sequence
 
 from opwright.compiler.values import Tensor
-from targets.host.onednn_graph.api import Attribute, Kind
-from targets.host.onednn_graph.operators import Operator
+from opwright.targets.host.onednn_graph.api import Attribute, Kind
+from opwright.targets.host.onednn_graph.operators import Operator
 
 _RANK = 4
 _MIDDLES = [

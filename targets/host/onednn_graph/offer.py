@@ -11,8 +11,8 @@ from opwright.compiler.graph import Graph, Node, Users
 from opwright.compiler.sizes import Size, typical
 from opwright.compiler.tensor_type import HOST
 from opwright.compiler.values import Buffer, Tensor
-from targets.host.onednn_graph import api
-from targets.host.onednn_graph.operators import RULES, Operator, operator_for
+from opwright.targets.host.onednn_graph import api
+from opwright.targets.host.onednn_graph.operators import RULES, Operator, operator_for
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 from opwright.compiler import DeclinedError
 from opwright.compiler.graph import Node
 from opwright.compiler.values import Argument, Tensor, is_constant
-from targets.host.onednn_graph.api import Attribute, AttributeValue, Kind
+from opwright.targets.host.onednn_graph.api import Attribute, AttributeValue, Kind
 
 aten = torch.ops.aten
 

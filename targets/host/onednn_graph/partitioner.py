@@ -12,12 +12,12 @@ from opwright.compiler import Claim, DeclinedError
 from opwright.compiler.graph import Graph, Node, Users
 from opwright.compiler.sizes import typical
 from opwright.compiler.values import Tensor
-from targets.host.machine import INSTRUCTION_SETS
-from targets.host.onednn_graph import api
-from targets.host.onednn_graph.api import Kind
-from targets.host.onednn_graph.attention import is_plain_attention
-from targets.host.onednn_graph.offer import Menu, Offer
-from targets.host.onednn_graph.operators import Operator
+from opwright.targets.host.machine import INSTRUCTION_SETS
+from opwright.targets.host.onednn_graph import api
+from opwright.targets.host.onednn_graph.api import Kind
+from opwright.targets.host.onednn_graph.attention import is_plain_attention
+from opwright.targets.host.onednn_graph.offer import Menu, Offer
+from opwright.targets.host.onednn_graph.operators import Operator
 
 WHOLE_MENU = Menu(
     frozenset(Kind), (torch.float32, torch.bfloat16), deepest_product=math.inf, has_attention=True

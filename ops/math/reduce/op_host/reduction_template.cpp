@@ -19,6 +19,7 @@ constexpr int64_t kShortLoop = 16;
 constexpr int64_t kStreamingShare = 8;
 // Each row of a tile has its accumulators, which should not crowd out its elements.
 constexpr int64_t kMostInnerRows = 256;
+constexpr int kMostCheapCost = 2;
 // With this many tiles a core, the last uneven one hardly matters.
 constexpr int64_t kTilesForBalance = 8;
 
@@ -101,7 +102,10 @@ Verdict Tile(const TilingContext& context, Tiling& tiling) {
   tiling.key = static_cast<uint64_t>(schedule);
   const int64_t extent = data.kept()[0].extent;
   const int64_t fitting = data.local_elements / std::max<int64_t>(data.row_length, 1);
-  int64_t most_rows = std::clamp<int64_t>(fitting, 1, kMostInnerRows);
+  // So cheap a program sweeps once and keeps nothing, and would spend its time starting tiles.
+  const int64_t stretch = context.hints().cost <= kMostCheapCost ? kStreamingShare : 1;
+  int64_t most_rows = std::clamp<int64_t>(
+      stretch * data.local_elements / std::max<int64_t>(data.row_length, 1), 1, kMostInnerRows);
   if (schedule == kOuter) {
     // Rows that have to be rearranged are done so once, if a tile fits in local memory.
     const bool is_dense = data.kept()[0].strides[guide] == 1;

@@ -7,7 +7,7 @@ from llvmlite import ir as llvm
 
 from opwright.emit.control_flow import INDEX, advance, for_range, maximum, minimum
 from opwright.emit.object_file import compile_object
-from targets.cuda.machine import GLOBAL, SMALL, Entry
+from opwright.targets.cuda.machine import GLOBAL, SMALL, Entry
 
 
 def _entry(word_bytes: int) -> Entry:

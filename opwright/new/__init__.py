@@ -1,0 +1,1 @@
+"""`opwright new`: a workspace for a new backend."""

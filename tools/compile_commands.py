@@ -1,0 +1,69 @@
+"""Writes compile_commands.json at the workspace's root, for clangd and other editors' tools."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+_UNKNOWN_TO_CLANG = ("-fno-canonical-system-headers", "-mtls-dialect=gnu2")
+
+
+def portable(arguments: list[str], output_base: Path, execution_root: Path) -> list[str]:
+    """For running in the workspace. Bazel lays out its own folder anew for each build."""
+
+    def anchor(match: re.Match[str]) -> str:
+        return f"{match[1]}{output_base if match[2] == 'external' else execution_root}/{match[2]}/"
+
+    kept = (argument for argument in arguments if argument not in _UNKNOWN_TO_CLANG)
+    return [re.sub(r"^(|-I|--sysroot=)(external|bazel-out)/", anchor, each) for each in kept]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="compile_commands",
+        description=__doc__,
+        epilog="Other options, such as --config=cuda, go to Bazel.",
+    )
+    parser.add_argument("targets", nargs="*", default=["//..."], help="default: //...")
+    options, flags = parser.parse_known_args()
+    workspace = Path(os.environ["BUILD_WORKSPACE_DIRECTORY"])
+    execution_root = next(up for up in Path.cwd().parents if up.parent.name == "execroot")
+    output_base = execution_root.parents[1]
+
+    def bazel(command: str, *arguments: str) -> bytes:
+        start = ["tools/bazel", f"--output_base={output_base}", command, *flags]
+        # The wrapper runs on the machine's Python, which must not see this program's packages.
+        environment = os.environ | {"PYTHONPATH": "", "PYTHONSAFEPATH": ""}
+        return subprocess.check_output([*start, *arguments], cwd=workspace, env=environment)
+
+    try:
+        roots = " + ".join(f'"{target}"' for target in options.targets)
+        libraries = f'kind("cc_(library|binary|test)", {roots}) except attr(tags, manual, {roots})'
+        graph = json.loads(
+            bazel("aquery", "--output=jsonproto", f"mnemonic(CppCompile, deps({libraries}))")
+        )
+        # Some headers are generated.
+        labels = {target["label"] for target in graph.get("targets", [])}
+        bazel("build", "--output_groups=compilation_prerequisites_INTERNAL_", *sorted(labels))
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+
+    commands: dict[str, list[str]] = {}
+    for action in graph.get("actions", []):
+        arguments = portable(action["arguments"], output_base, execution_root)
+        commands.setdefault(arguments[arguments.index("-c") + 1], arguments)
+    entries = [
+        {"directory": str(workspace), "file": file, "arguments": arguments}
+        for file, arguments in sorted(commands.items())
+    ]
+    (workspace / "compile_commands.json").write_text(
+        json.dumps(entries, indent=1), encoding="utf-8"
+    )
+    print(f"compile_commands.json has {len(entries)} sources.")
+
+
+if __name__ == "__main__":
+    main()
