@@ -30,7 +30,7 @@ class Venv:
             text=True,
             check=False,
         )
-        print(done.stdout)
+        print(done.stdout[-5000:])
         assert done.returncode == 0, command
         return done.stdout
 

@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="module")
 def venv(make_venv, wheels):
-    return make_venv(*wheels.values(), "mypy", "numpy", "setuptools")
+    return make_venv(*wheels.values(), "mypy", "setuptools")
 
 
 def test_the_wheels_are_tagged_for_what_they_hold(wheels):
