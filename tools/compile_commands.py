@@ -1,6 +1,7 @@
 """Writes compile_commands.json at the workspace's root, for clangd and other editors' tools."""
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 _UNKNOWN_TO_CLANG = ("-fno-canonical-system-headers", "-mtls-dialect=gnu2")
+_OUTPUT_OPTIONS = ("-MF", "-o")
 
 
 def portable(arguments: list[str], output_base: Path, execution_root: Path) -> list[str]:
@@ -17,8 +19,22 @@ def portable(arguments: list[str], output_base: Path, execution_root: Path) -> l
     def anchor(match: re.Match[str]) -> str:
         return f"{match[1]}{output_base if match[2] == 'external' else execution_root}/{match[2]}/"
 
-    kept = (argument for argument in arguments if argument not in _UNKNOWN_TO_CLANG)
-    return [re.sub(r"^(|-I|--sysroot=)(external|bazel-out)/", anchor, each) for each in kept]
+    compiler, *rest = (
+        re.sub(r"^(|-I|--sysroot=)(external|bazel-out)/", anchor, argument)
+        for before, argument in zip(["", *arguments], arguments, strict=False)
+        if before not in _OUTPUT_OPTIONS
+        and argument not in ("-MD", *_OUTPUT_OPTIONS, *_UNKNOWN_TO_CLANG)
+    )
+    return [compiler, *rest, *([] if "-xc" in rest else standard_library_flags(compiler))]
+
+
+@functools.cache
+def standard_library_flags(compiler: str) -> list[str]:
+    """clang does not find the locked gcc's C++ headers by itself."""
+    command = [compiler, "-xc++", "-E", "-v", os.devnull]
+    report = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    folders = re.findall(r"^ (/.*/include/c\+\+.*)$", report, re.MULTILINE)
+    return [f"-isystem{os.path.normpath(folder)}" for folder in folders]
 
 
 def main() -> None:

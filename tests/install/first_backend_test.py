@@ -47,8 +47,9 @@ def test_the_page_from_a_git_url(make_venv, new_workspace, checkout):
         if language == "sh":
             printed += venv.run("bash", "-ec", text, cwd=workspace)
         elif language == "diff":
-            apply = ["git", "apply", "-p0", "--recount", "--unidiff-zero"]
-            subprocess.run(apply, input=text, text=True, cwd=workspace, check=True)
+            subprocess.run(
+                ["git", "apply", "-p0"], input=text, text=True, cwd=workspace, check=True
+            )
         else:  # A file, named by the comment on its first line.
             path = workspace / text.split()[1]
             path.parent.mkdir(exist_ok=True)
@@ -59,7 +60,7 @@ def test_the_page_from_a_git_url(make_venv, new_workspace, checkout):
     entries = json.loads((workspace / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).name: entry["arguments"] for entry in entries}
     for source in ("vector_mul.c", "tanh.cpp", "launch.cpp", "register_0.cpp"):
-        venv.run(*commands[source], "-fsyntax-only", "-MF", "/dev/null", cwd=workspace)
+        venv.run(*commands[source], "-fsyntax-only", cwd=workspace)
 
 
 def test_another_name_from_the_wheel(make_venv, new_workspace, wheels):
