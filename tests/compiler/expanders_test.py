@@ -213,3 +213,9 @@ def test_axis_lists():
     assert axis_list([-1, 0], 3) == (0, 2)
     assert axis_list(None, 2) == (0, 1)
     assert other_axes(1, 4) == (0, 2, 3)
+
+
+def test_a_constant_channel_has_no_running_variance():
+    norm = torch.nn.BatchNorm2d(3, momentum=1.0, device="opw")
+    torch.compile(norm, backend="opw")(torch.full((7, 3, 11, 13), 1000.1, device="opw"))
+    assert norm.running_var.tolist() == [0, 0, 0]

@@ -11,6 +11,7 @@ from opwright.compiler.expansion import expander
 from opwright.compiler.sizes import Shape, Size, divide, product
 from opwright.compiler.tracing import DeclinedError
 from opwright.compiler.values import Argument, Tensor
+from opwright.ir.rows import center
 
 aten = torch.ops.aten
 
@@ -20,8 +21,8 @@ Optional = Tensor | None
 @ir.rowwise(ir.FLOAT_TYPES)
 def sample_variance(x: ir.Value) -> ir.Value:
     # The sum is one of layer_norm's steps, which a kernel takes once.
-    centered = x - ir.row_mean(x)
-    return ir.row_sum(centered * centered) / (ir.row_length() - 1).to(centered.dtype)
+    *_, squares = center(x)
+    return squares / (ir.row_length() - 1).to(squares.dtype)
 
 
 @ir.elementwise(ir.FLOAT_TYPES)
