@@ -54,6 +54,17 @@ constexpr std::string_view kDeviceBoundComposites[] = {
     "aten::mode.values",
 };
 
+// An outside device's convolutions arrive as two ops that have no CPU kernel, and only raise.
+void ConvolveOnCpu(const c10::OperatorHandle&, torch::jit::Stack* stack) {
+  FallBack(FindOperator("aten::convolution"), stack);
+}
+
+void ConvolveBackwardOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  constexpr int kBiasSizes = 3;
+  stack->emplace(stack->end() - std::ssize(op.schema().arguments()) + kBiasSizes);
+  FallBack(FindOperator("aten::convolution_backward"), stack);
+}
+
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<FallBack>());
 }
@@ -115,9 +126,14 @@ void RouteCompositesToCpu() {
     const bool is_shadowed = op->hasKernelForDispatchKey(DispatchKey::CPU) &&
                              (op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
                               op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd));
-    if (is_shadowed || std::ranges::count(kDeviceBoundComposites, c10::toString(name)) > 0) {
-      library.impl(c10::toString(name).c_str(),
-                   torch::CppFunction::makeFromBoxedFunction<FallBack>());
+    const std::string text = c10::toString(name);
+    using torch::CppFunction;
+    if (is_shadowed || std::ranges::count(kDeviceBoundComposites, text) > 0) {
+      library.impl(text.c_str(), CppFunction::makeFromBoxedFunction<FallBack>());
+    } else if (text == "aten::convolution_overrideable") {
+      library.impl(text.c_str(), CppFunction::makeFromBoxedFunction<ConvolveOnCpu>());
+    } else if (text == "aten::convolution_backward_overrideable") {
+      library.impl(text.c_str(), CppFunction::makeFromBoxedFunction<ConvolveBackwardOnCpu>());
     }
   }
 }

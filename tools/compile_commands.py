@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import json
 import os
 import re
@@ -40,11 +41,12 @@ def standard_library_flags(compiler: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="compile_commands",
-        description=__doc__,
-        epilog="Other options, such as --config=cuda, go to Bazel.",
+        usage="%(prog)s [TARGET...] [BAZEL_OPTION...]",
+        description=f"{__doc__} It covers all that the targets need, by default //...",
     )
-    parser.add_argument("targets", nargs="*", default=["//..."], help="default: //...")
-    options, flags = parser.parse_known_args()
+    words = parser.parse_known_args()[1]
+    targets = list(itertools.takewhile(lambda word: not word.startswith("-"), words))
+    flags = words[len(targets) :]
     workspace = Path(os.environ["BUILD_WORKSPACE_DIRECTORY"])
     execution_root = next(up for up in Path.cwd().parents if up.parent.name == "execroot")
     output_base = execution_root.parents[1]
@@ -56,19 +58,26 @@ def main() -> None:
         return subprocess.check_output([*start, *arguments], cwd=workspace, env=environment)
 
     try:
-        roots = " + ".join(f'"{target}"' for target in options.targets)
-        libraries = f'kind("cc_(library|binary|test)", {roots}) except attr(tags, manual, {roots})'
-        graph = json.loads(
-            bazel("aquery", "--output=jsonproto", f"mnemonic(CppCompile, deps({libraries}))")
+        # As in a build, a pattern leaves out manual targets.
+        roots = " + ".join(
+            f'("{target}" except attr(tags, manual, "{target}"))'
+            if target.endswith(("...", ":all", ":*"))
+            else f'"{target}"'
+            for target in targets or ["//..."]
         )
+        graph = json.loads(
+            bazel("aquery", "--output=jsonproto", f"mnemonic(CppCompile, deps({roots}))")
+        )
+        if "actions" not in graph:
+            sys.exit("error: those targets compile no C or C++, so nothing was written.")
         # Some headers are generated.
-        labels = {target["label"] for target in graph.get("targets", [])}
+        labels = {target["label"] for target in graph["targets"]}
         bazel("build", "--output_groups=compilation_prerequisites_INTERNAL_", *sorted(labels))
     except subprocess.CalledProcessError as error:
         sys.exit(error.returncode)
 
     commands: dict[str, list[str]] = {}
-    for action in graph.get("actions", []):
+    for action in graph["actions"]:
         arguments = portable(action["arguments"], output_base, execution_root)
         commands.setdefault(arguments[arguments.index("-c") + 1], arguments)
     entries = [

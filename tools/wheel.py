@@ -4,10 +4,11 @@ import argparse
 import json
 import os
 import runpy
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hatchling.builders.plugin.interface import IncludedFile
 from hatchling.builders.wheel import WheelBuilder
 
 import opwright
@@ -16,6 +17,10 @@ import opwright
 class NativeWheelBuilder(WheelBuilder):
     def get_default_build_data(self) -> dict[str, Any]:
         return super().get_default_build_data() | {"infer_tag": True, "pure_python": False}
+
+    def recurse_selected_project_files(self) -> Iterable[IncludedFile]:
+        """Bazel has chosen the files. The workspace is only where a readme or licence lies."""
+        return ()
 
 
 def pyproject(contents: dict[str, Any]) -> dict[str, Any]:
@@ -43,12 +48,12 @@ def main() -> None:
     contents = json.loads(Path(os.environ["WHEEL_CONTENTS"]).read_bytes())
     # Runfiles are links into Opwright's source, and hold only a little of it.
     source = Path(opwright.__file__).resolve().parents[1]
-    with tempfile.TemporaryDirectory() as empty:
-        for builder in (
-            WheelBuilder(str(source)),
-            NativeWheelBuilder(empty, config=pyproject(contents)),
-        ):
-            print(*builder.build(directory=folder, versions=["standard"]))
+    workspace = os.environ["BUILD_WORKSPACE_DIRECTORY"]
+    for builder in (
+        WheelBuilder(str(source)),
+        NativeWheelBuilder(workspace, config=pyproject(contents)),
+    ):
+        print(*builder.build(directory=folder, versions=["standard"]))
 
 
 if __name__ == "__main__":

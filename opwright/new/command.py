@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from opwright.new.names import name_problem
@@ -24,10 +25,12 @@ def main(argv: list[str]) -> int:
 
     folder = options.out or Path(options.name)
     try:
-        write_workspace(folder, files_for(options.name, repository_rule()))
+        left_out = write_workspace(folder, files_for(options.name, repository_rule()))
     except OSError as error:
         parser.exit(1, f"{error.filename}: error: {error.strerror}\n")
-    print(
-        f"Next, as its README.md says:\n  cd {shlex.quote(str(folder))}\n  tools/bazel test //..."
-    )
+    for name in left_out:
+        print(f"note: your {name} was kept, and ours left out", file=sys.stderr)
+    if not str(folder.resolve()).isascii():
+        print("warning: Bazel 7 may refuse a folder whose path is not ASCII", file=sys.stderr)
+    print(f"Next:\n  cd {shlex.quote(str(folder))}\n  tools/bazel test //...")
     return 0

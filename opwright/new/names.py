@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from importlib import metadata
 
 from opwright.codegen.values import device_problem
 
@@ -34,6 +35,7 @@ def _clash_with_torch(name: str) -> str | None:
         for attribute in (name, f"is_{name}"):
             if hasattr(owner, attribute):
                 return f"{path}.{attribute} exists already; give the device another name"
-    if name in ("privateuseone", *torch.compiler.list_backends(exclude_tags=())):
+    installed = {point.name for point in metadata.entry_points(group="torch.backends")}
+    if name in {"privateuseone", *torch.compiler.list_backends(exclude_tags=())} - installed:
         return f"PyTorch has a backend called {name!r}; give the device another name"
     return None

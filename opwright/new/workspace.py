@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import sys
 from pathlib import Path
 
 import opwright
@@ -12,6 +13,8 @@ _TEMPLATE = Path(opwright.SOURCE, "opwright", "new", "template")
 # Under their real names, these would act on Opwright's own workspace, or clash with its files.
 _STORED_AS = {"package.BUILD": "BUILD.bazel", "gitignore": ".gitignore", "bazel.py": "bazel"}
 _WRAPPER = "tools/bazel"
+# Most repositories have their own, and the build needs neither.
+_DISPENSABLE = ("README.md", ".gitignore")
 
 _NO_LOWERING = """\
 # This chip has no lowering, so an op from Opwright's library brings its host logic but no kernel.
@@ -43,8 +46,13 @@ def _bazelrc() -> str:
     return "\n\n".join([*shared, _NO_LOWERING, own_settings])
 
 
-def write_workspace(folder: Path, files: dict[str, str]) -> None:
-    """The folder may hold other files, as a new repository does. None is replaced."""
+def write_workspace(folder: Path, files: dict[str, str]) -> list[str]:
+    """The folder may hold other files, and none is replaced. Returns what was left out for that."""
+    left_out = [name for name in _DISPENSABLE if os.path.lexists(folder / name)]
+    files = {name: text for name, text in files.items() if name not in left_out}
+    # Our own BUILD files are in the environment, where `//...` must not find them.
+    if folder.resolve() in (environment := Path(sys.prefix).resolve()).parents:
+        files[".bazelignore"] += f"{environment.relative_to(folder.resolve())}\n"
     for place in map(Path, files):
         for path in (folder / each for each in (place, *place.parents)):
             if os.path.lexists(path) and (path == folder / place or not path.is_dir()):
@@ -54,3 +62,4 @@ def write_workspace(folder: Path, files: dict[str, str]) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     (folder / _WRAPPER).chmod(0o755)
+    return left_out

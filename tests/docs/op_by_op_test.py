@@ -19,11 +19,25 @@ def test_each_op_runs_as_its_author_chose(backend):
         return torch.where(mask, F.hardswish(x), x * x) + x
 
     operands = torch.rand(40, 1) < 0.5, 4 * torch.randn(40, 300)
+    backend.reset_fallbacks()
     report = backend.explain(program, *(tensor.to("chip") for tensor in operands))
     torch.testing.assert_close(report.result.cpu(), program(*operands))
     native = [(step.op, step.template) for step in report.steps if not step.is_fallback]
     assert native == [("Hardswish", "broadcast"), ("Mul", "broadcast"), ("Select", "simt")]
     assert backend.fallbacks() == {"aten::add.out": 1}
+
+
+@pytest.mark.parametrize("layer", [torch.nn.Conv1d, torch.nn.Conv2d, torch.nn.ConvTranspose2d])
+def test_convolutions_fall_back_too(backend, layer):
+    def run(device):
+        torch.manual_seed(0)
+        model = layer(4, 6, 3, stride=2, groups=2).to(device)
+        x = torch.randn(4, 4, 9).to(device).requires_grad_()
+        result = model(x)
+        return result, *torch.autograd.grad(result.square().sum(), [x, *model.parameters()])
+
+    torch.testing.assert_close(run("chip"), run("cpu"), check_device=False)
+    assert {"aten::convolution", "aten::convolution_backward"} <= set(backend.fallbacks())
 
 
 def test_a_second_device_is_refused(backend, monkeypatch, tmp_path):

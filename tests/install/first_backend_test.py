@@ -57,6 +57,10 @@ def test_the_page_from_a_git_url(make_venv, new_workspace, checkout):
     assert "{group: addmm" in printed
     assert printed.count("PASSED: ") == 2
 
+    # Now that it is installed.
+    venv.run("opwright", "new", "mychip", "--out=again")
+    assert "PASSED" in venv.run("opwright", "conform", "--device=mychip", "--dtypes=float32")
+
     entries = json.loads((workspace / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).name: entry["arguments"] for entry in entries}
     for source in ("vector_mul.c", "tanh.cpp", "launch.cpp", "register_0.cpp"):

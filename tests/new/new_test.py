@@ -59,14 +59,20 @@ def test_a_name_that_would_fail_later_is_refused(capsys, name, reason):
 
 
 def test_it_joins_a_repository_but_replaces_nothing(capsys):
-    Path("LICENSE").write_text("theirs")
+    Path("README.md").write_text("theirs")
     for taken in ("backend.yaml", "target"):
         Path(taken).write_text("theirs")
         assert f"{taken}: error: it exists" in refusal(capsys, "chip", "--out=.")
         assert {path.read_text() for path in Path().iterdir()} == {"theirs"}
         Path(taken).unlink()
     assert main(["new", "chip", "--out=."]) == 0
-    assert Path("LICENSE").read_text() == "theirs"
+    assert Path("README.md").read_text() == "theirs"
+
+
+def test_bazel_ignores_an_environment_inside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "envs/py311"))
+    assert main(["new", "chip", "--out=."]) == 0
+    assert "envs/py311" in Path(".bazelignore").read_text().splitlines()
 
 
 def declared(record, monkeypatch):

@@ -9,7 +9,7 @@ def load():
     # An error here would stop every program that imports torch, whether it wants the device or not.
     try:
         import {package}
-    except ImportError as error:
+    except Exception as error:
         warnings.warn(f"{package} was not loaded: {{error}}")
 """
 

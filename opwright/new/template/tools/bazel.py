@@ -12,7 +12,11 @@ WORKSPACE = Path(__file__).resolve().parents[1] / "WORKSPACE"
 
 
 def declaration() -> dict[str | None, str]:
-    for node in ast.walk(ast.parse(WORKSPACE.read_bytes(), WORKSPACE)):
+    try:
+        tree = ast.parse(WORKSPACE.read_bytes(), WORKSPACE)
+    except (OSError, SyntaxError) as error:
+        sys.exit(f"error: {error}")
+    for node in ast.walk(tree):
         pairs = ((each.arg, each.value) for each in getattr(node, "keywords", []))
         found = {key: str(value.value) for key, value in pairs if isinstance(value, ast.Constant)}
         if found.get("name") == "opwright" and ("path" in found or "commit" in found):
