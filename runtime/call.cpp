@@ -103,9 +103,14 @@ c10::SmallVector<int64_t, 6> Call::StridesOf(int output) const {
   return DenseStrides(SizesOf(output), outputs[output].layout);
 }
 
-at::Tensor Call::Allocate(int output, c10::Device device) const {
-  return Empty(SizesOf(output), StridesOf(output),
-               c10::TensorOptions(device).dtype(ToTorch(outputs[output].dtype)));
+Tensors Call::Allocate(at::Tensor* results, c10::Device device) const {
+  Tensors made;
+  for (int i = 0; i < outputs.size(); ++i) {
+    results[i] = Empty(SizesOf(i), StridesOf(i),
+                       c10::TensorOptions(device).dtype(ToTorch(outputs[i].dtype)));
+    made.push_back(&results[i]);
+  }
+  return made;
 }
 
 bool Call::Launch(Outputs given) {

@@ -37,7 +37,8 @@ struct Call {
     return {outputs[output].shape.codes(), static_cast<size_t>(outputs[output].shape.rank())};
   }
   c10::SmallVector<int64_t, 6> StridesOf(int output) const;
-  at::Tensor Allocate(int output, c10::Device device) const;
+  // Makes every output in `results`, and points at them.
+  Tensors Allocate(at::Tensor* results, c10::Device device) const;
   // False, with nothing done, where the target has no kernel for the call.
   [[nodiscard]] bool Launch(Outputs given);
 

@@ -188,11 +188,7 @@ HostOp::Attempt HostOp::TryFunctional(Arguments arguments, at::Tensor* results) 
     return {.is_done = true};
   }
   if (!is_inferred || !IsOrdinary(call)) return {};
-  Tensors outputs;
-  for (int i = 0; i < call.outputs.size(); ++i) {
-    results[i] = call.Allocate(i, {kDeviceType, CurrentDevice()});
-    outputs.push_back(&results[i]);
-  }
+  const Tensors outputs = call.Allocate(results, {kDeviceType, CurrentDevice()});
   Attempt attempt = Screen(call, kFunctional, results[0]);
   attempt.is_done = attempt.is_done && call.Launch({outputs.begin(), outputs.end()});
   if (!attempt.is_done) std::fill_n(results, outputs.size(), at::Tensor());

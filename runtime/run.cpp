@@ -9,11 +9,7 @@ Results TryRun(const metadef::OpDef& op, Arguments inputs, Attributes attributes
   const c10::Device device = call.CommonDevice();
   if (!op.Infer(call.Described()).ok() || !op.kernels().Has(call.context.compute_type)) return {};
   Results results(call.outputs.size());
-  Tensors outputs;
-  for (int i = 0; i < call.outputs.size(); ++i) {
-    results[i] = call.Allocate(i, device);
-    outputs.push_back(&results[i]);
-  }
+  const Tensors outputs = call.Allocate(results.data(), device);
   if (!call.Launch({outputs.begin(), outputs.end()})) results.clear();
   return results;
 }
