@@ -84,7 +84,7 @@ def main() -> None:
             parser.error(f"{path} does not exist")
 
     programs = Path("../opwright_linters/bin").resolve()
-    buildifier, clang_format = programs / "buildifier", programs / "clang-format-19"
+    buildifier, clang_format = programs / "buildifier", programs / "clang-format-22"
     [ruff] = Path("../opwright_python_linters").resolve().glob("site-packages/ruff-*/scripts/ruff")
     os.chdir(os.environ["BUILD_WORKSPACE_DIRECTORY"])
     files = source_files(paths)

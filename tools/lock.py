@@ -44,7 +44,7 @@ def resolve_wheels(arguments: list[str], versions: list[Pin]) -> list[Pin]:
     platforms = [f"manylinux_2_{minor}_x86_64" for minor in range(GLIBC_MINOR, 4, -1)]
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "constraints.txt")
-        releases = (pin.file.partition("+")[0].split("-")[:2] for pin in versions)
+        releases = (pin.file.split("-")[:2] for pin in versions)
         constraints.write_text("".join(f"{name}=={version}\n" for name, version in releases))
         report = subprocess.check_output(
             [
@@ -69,9 +69,8 @@ def main() -> None:
     wanted = tomllib.loads((third_party / "requirements.toml").read_text())
 
     locks = {name: solve_conda(specs) for name, specs in wanted["conda"].items()}
-    together = [*wanted["wheels"].values(), wanted["torch"]["torch_cpu"]]
-    versions = resolve_wheels([spec for specs in together for spec in specs], [])
-    for name, specs in (wanted["wheels"] | wanted["torch"]).items():
+    versions = resolve_wheels([spec for specs in wanted["wheels"].values() for spec in specs], [])
+    for name, specs in wanted["wheels"].items():
         locks[name] = resolve_wheels(specs, versions)
     for name, specs in wanted["sources"].items():
         locks[name] = resolve_wheels(["--no-deps", *specs], [])

@@ -14,16 +14,13 @@ concurrency:
 
 jobs:
   test:
-    runs-on: ubuntu-24.04
+    # It needs 60 GB of disk. Where a standard runner lacks that, name a larger one in CI_RUNNER.
+    runs-on: ${{ vars.CI_RUNNER || 'ubuntu-24.04' }}
     container:
-      image: debian:12
+      image: python:3.15-bookworm # Debian 12
       options: --privileged # For Bazel's sandboxes.
     timeout-minutes: 120
-    env:
-      # Set this variable to PyTorch's CPU index. PyPI's CUDA build would not fit a standard runner.
-      PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }}
     steps:
-      - run: apt-get update && apt-get install -y g++ git python3-dev python3-pip python3-venv
       - run: git config --global safe.directory '*'
       - uses: actions/checkout@v4
         with:

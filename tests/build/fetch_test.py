@@ -1,17 +1,6 @@
 import shutil
 
-import pytest
-
 FETCH = ("-m", "fetch")
-
-
-@pytest.fixture
-def builds(checkout):
-    """Locks for a small and a large build of one release, as torch has."""
-    return [
-        checkout.lock("cpu", checkout.publish_wheel("torch", "1.0+cpu", {})),
-        checkout.lock("cuda", checkout.publish_wheel("torch", "1.0", {})),
-    ]
 
 
 def test_conda_packages_share_a_prefix(checkout, tmp_path):
@@ -43,24 +32,3 @@ def test_wheel_with_a_wrong_hash_is_refused(checkout, tmp_path):
     message = checkout.error(*FETCH, "wheels", checkout.lock("a", line), tmp_path / "site")
     assert f"Expected sha256 {line[:64]}" in message
     assert not (tmp_path / "site").exists()
-
-
-def test_cpu_build_is_chosen_where_pip_finds_it(checkout, builds):
-    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cpu.lock")
-
-
-def test_cuda_build_is_chosen_otherwise_and_then_offline(checkout, builds):
-    (checkout.wheels / "torch-1.0+cpu-py3-none-any.whl").unlink()
-    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cuda.lock")
-    shutil.rmtree(checkout.wheels)
-    assert checkout.output(*FETCH, "choose", "torch", *builds).endswith("cuda.lock")
-
-
-def test_cpu_build_with_a_wrong_hash_is_an_error(checkout, builds):
-    checkout.publish_wheel("torch", "1.0+cpu", {"changed.py": ""})
-    assert "but the lock says" in checkout.error(*FETCH, "choose", "torch", *builds)
-
-
-def test_unlocked_build_is_an_error(checkout, builds):
-    checkout.publish_wheel("torch", "1.0+rocm", {})
-    assert "not locked" in checkout.error(*FETCH, "choose", "torch", *builds)

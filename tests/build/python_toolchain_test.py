@@ -55,11 +55,6 @@ def test_bytecode_is_precompiled_and_free_of_times_and_paths(module):
     assert not Path(marshal.loads(bytecode[16:]).co_filename).is_absolute()
 
 
-def test_build_records_its_torch():
-    record = Path("../opwright_torch/build.txt").read_text()
-    assert ("+cpu" in record) == (torch.version.cuda is None)
-
-
 def test_opinfo_database_imports():
     from torch.testing._internal.common_methods_invocations import op_db
 

@@ -71,7 +71,7 @@ def test_mirror_in_condarc_is_used(checkout, mirror, setting):
         ("platform.machine = lambda: 'aarch64'", "only on Linux x86_64, and this is Linux aarch64"),
         ("platform.libc_ver = lambda: ('glibc', '2.17')", "needs glibc 2.28 or newer"),
         ("platform.libc_ver = lambda: ('', '')", "needs glibc 2.28 or newer"),
-        ("sys.version_info = (3, 9, 0)", "needs Python 3.10 or newer"),
+        ("sys.version_info = (3, 14, 0)", "needs Python 3.15 or newer"),
     ],
 )
 def test_other_machine_is_refused_before_any_download(checkout, mirror, pretence, message):

@@ -1,6 +1,7 @@
 """Virtual environments, as a user makes them. .ci/check_install runs these tests, outside Bazel."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,13 +11,14 @@ import pytest
 
 
 class Venv:
-    def __init__(self, folder, *requirements):
+    def __init__(self, folder):
         self.folder = folder
         self.programs = folder / "venv" / "bin"
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-        # Left to itself, pip would take the newest torch, and later swap it for a device's.
-        torch = os.environ.get("TORCH_REQUIREMENT", "torch==2.13.0")
-        self.run("pip", "install", "--quiet", "--no-compile", torch, *requirements)
+        [self.packages] = folder.glob("venv/lib/*/site-packages")
+
+    def install(self, *requirements):
+        self.run("pip", "install", "--quiet", "--no-compile", *requirements)
 
     def run(self, *command, cwd=None, **variables):
         """Returns what it printed to either stream."""
@@ -42,8 +44,24 @@ class Venv:
 
 
 @pytest.fixture(scope="session")
-def make_venv(tmp_path_factory):
-    return lambda *requirements: Venv(tmp_path_factory.mktemp("user"), *requirements)
+def make_venv(tmp_path_factory, torch_version):
+    """PyPI's torch takes 5 GB, so the environments share one install of it."""
+    shared = Venv(tmp_path_factory.mktemp("torch"))
+    shared.install(f"torch==={torch_version}")
+
+    def make(*requirements):
+        venv = Venv(tmp_path_factory.mktemp("user"))
+        (venv.packages / "torch.pth").write_text(str(shared.packages))
+        if requirements:
+            venv.install(*requirements)
+        return venv
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def torch_version(checkout):
+    return re.search("  torch-(.*?)-", (checkout / "third_party/locks/torch.lock").read_text())[1]
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ def venv(make_venv, wheels):
     return make_venv(*wheels.values(), "mypy", "setuptools")
 
 
-def test_the_wheels_are_tagged_for_what_they_hold(wheels):
+def test_the_wheels_are_tagged_for_what_they_hold(wheels, torch_version):
     assert wheels["opwright"].name.endswith("-py3-none-any.whl")
-    assert wheels["torch_opw"].name.endswith("+torch2.13.0-cp311-cp311-linux_x86_64.whl")
+    assert wheels["torch_opw"].name.endswith(f"+torch{torch_version}-cp315-cp315-linux_x86_64.whl")
     names = zipfile.ZipFile(wheels["opwright"]).namelist()
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"opwright"}
     assert not [name for name in names if name.endswith((".so", ".o", ".pyc"))]
@@ -50,12 +50,12 @@ def test_importing_torch_is_enough(venv):
     assert "Warning" not in printed
 
 
-def test_another_torch_is_refused_and_still_starts(venv):
+def test_another_torch_is_refused_and_still_starts(venv, torch_version):
     printed = venv.python(
         """
         import torch
 
-        torch.__version__ = "2.14.1+cpu"
+        torch.__version__ = "2.15.0+cpu"
         torch._import_device_backends()
         assert not hasattr(torch, "opw")
         try:
@@ -65,7 +65,7 @@ def test_another_torch_is_refused_and_still_starts(venv):
         """,
         TORCH_DEVICE_BACKEND_AUTOLOAD="0",
     )
-    reason = "the device opw was built for torch 2.13.0, and this is torch 2.14.1+cpu"
+    reason = f"the device opw was built for torch {torch_version}, and this is torch 2.15.0+cpu"
     assert f"UserWarning: torch_opw was not loaded: {reason}" in printed
     assert f"refused: {reason}" in printed
 

@@ -15,16 +15,10 @@ def main() -> None:
         command.add_argument("lock", type=Path)
         command.add_argument("folder", type=Path)
         command.set_defaults(install=install)
-    command = commands.add_parser("choose", help="print the lock of the build that pip finds")
-    command.add_argument("project")
-    command.add_argument("locks", type=Path, nargs="+")
     args = parser.parse_args()
 
     try:
-        if args.command == "choose":
-            print(wheels.choose_build(args.project, args.locks))
-        else:
-            args.install(lockfile.read(args.lock), args.folder)
+        args.install(lockfile.read(args.lock), args.folder)
     except lockfile.FetchError as error:
         sys.exit(f"error: {error}")
 

@@ -26,10 +26,8 @@ def missing(pins: list[Pin]) -> list[Pin]:
 
 def store(pin: Pin, download: Path) -> None:
     """Moves a download into the cache if it has the locked hash."""
-    digest = hashlib.sha256()
     with download.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
+        digest = hashlib.file_digest(file, "sha256")
     if digest.hexdigest() != pin.sha256:
         raise FetchError(
             f"{pin.file} has sha256 {digest.hexdigest()}, but the lock says {pin.sha256}. "
