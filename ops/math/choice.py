@@ -1,8 +1,10 @@
 """Ops whose result is one of their inputs."""
 
 from opwright.ir import (
+    ALL_TYPES,
     NUMBER_TYPES,
     ORDERED_TYPES,
+    WIDE_UNSIGNED_TYPES,
     Condition,
     Scalar,
     Value,
@@ -12,27 +14,27 @@ from opwright.ir import (
 )
 
 
-@elementwise(ORDERED_TYPES)
+@elementwise(ALL_TYPES)
 def maximum(x: Value, y: Value) -> Value:
     return math.maximum(x, y)
 
 
-@elementwise(ORDERED_TYPES)
+@elementwise(ALL_TYPES)
 def minimum(x: Value, y: Value) -> Value:
     return math.minimum(x, y)
 
 
-@elementwise(ORDERED_TYPES)
+@elementwise(ALL_TYPES)
 def fmax(x: Value, y: Value) -> Value:
     return where((y > x) | math.is_nan(x), y, x)
 
 
-@elementwise(ORDERED_TYPES)
+@elementwise(ALL_TYPES)
 def fmin(x: Value, y: Value) -> Value:
     return where((y < x) | math.is_nan(x), y, x)
 
 
-@elementwise(NUMBER_TYPES)
+@elementwise(NUMBER_TYPES + WIDE_UNSIGNED_TYPES)
 def clamp(x: Value, low: Value | None, high: Value | None) -> Value:
     x = x if low is None else math.maximum(x, low)
     return x if high is None else math.minimum(x, high)

@@ -8,6 +8,7 @@ from opwright.ir.dtypes import (
     INTEGER_TYPES,
     NUMBER_TYPES,
     ORDERED_TYPES,
+    WIDE_UNSIGNED_TYPES,
     DType,
 )
 from opwright.ir.graph import Graph
@@ -39,6 +40,7 @@ __all__ = [
     "INTEGER_TYPES",
     "NUMBER_TYPES",
     "ORDERED_TYPES",
+    "WIDE_UNSIGNED_TYPES",
     "AnyType",
     "Condition",
     "DType",

@@ -62,7 +62,8 @@ class DType(enum.Enum):
 ALL_TYPES = tuple(DType)
 FLOAT_TYPES = tuple(dtype for dtype in DType if dtype.kind is Kind.FLOAT)
 BIT_TYPES = tuple(dtype for dtype in DType if dtype.kind is not Kind.FLOAT)
-# PyTorch has next to no arithmetic on the wider unsigned types.
+# PyTorch has little arithmetic on these.
+WIDE_UNSIGNED_TYPES = (DType.UINT16, DType.UINT32, DType.UINT64)
 INTEGER_TYPES = (DType.UINT8, DType.INT8, DType.INT16, DType.INT32, DType.INT64)
 NUMBER_TYPES = INTEGER_TYPES + FLOAT_TYPES
 ORDERED_TYPES = (DType.BOOL, *NUMBER_TYPES)

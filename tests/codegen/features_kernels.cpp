@@ -169,7 +169,7 @@ void fill_all(at::TensorList tensors, const std::optional<Tensor>& extra, double
   if (extra) OnCpu(*extra).fill_(value);
 }
 
-int64_t length(c10::string_view text) { return static_cast<int64_t>(text.size()); }
+int64_t length(std::string_view text) { return static_cast<int64_t>(text.size()); }
 
 int64_t pick(const Tensor&, bool) { return 1; }
 
