@@ -8,6 +8,7 @@ supported:
   - {group: triu, op_host: UpperTriangle}
 
   # runtime/library
+  - {group: addmv, impl_ns: opwright::library}
   - {func: convolution_overrideable, impl_ns: opwright::library}
   - {func: convolution_backward_overrideable, impl_ns: opwright::library}
   - {func: _scaled_dot_product_flash_attention_for_cpu, impl_ns: opwright::library}

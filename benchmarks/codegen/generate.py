@@ -94,7 +94,8 @@ def make_jobs(seed: int, peer_specs: Path | None, scratch: Path) -> dict[str, Jo
         path.write_text(custom_ops(count, rng))
         jobs[f"opwright, {count} custom"] = Job(OURS, [path], f"op{count - 1}")
     if peer_specs is not None:
-        jobs["opwright, torch_npu"] = Job(OURS, sorted(peer_specs.glob("*.yaml")), "mul.out")
+        marked = [*OURS, "--torch_version=2.15"]  # The newest that the files name.
+        jobs["opwright, torch_npu"] = Job(marked, sorted(peer_specs.glob("*.yaml")), "mul.out")
     return jobs
 
 

@@ -237,7 +237,9 @@ class Lowering:
         if source.is_narrow_float:
             return self._cast(self._widen(x, source), DType.FLOAT32, target)
         if target.is_narrow_float:
-            # PyTorch rounds twice as well.
+            if source is DType.FLOAT64:
+                return self._round(self._expand(narrow_floats.round_to_odd, source, x), target)
+            # PyTorch too rounds a large integer twice.
             return self._round(self._cast(x, source, DType.FLOAT32), target)
         if target is DType.BOOL:
             return self._expand(lambda value: value.differs_from(0), source, x)

@@ -14,6 +14,14 @@ def widen_bfloat16(x: Value) -> Value:
     return (x.bitcast(DType.UINT16).to(DType.UINT32) << 16).bitcast(DType.FLOAT32)
 
 
+def round_to_odd(x: Value) -> Value:
+    """A float64 as a float32 whose last bit tells of any that were lost, for rounding further."""
+    nearest = x.to(DType.FLOAT32)
+    bits, back = nearest.bitcast(DType.UINT32), nearest.to(DType.FLOAT64)
+    truncated = where(abs(back) > abs(x), bits - 1, bits)
+    return where(back.equals(x), bits, truncated | 1).bitcast(DType.FLOAT32)
+
+
 def round_high_half(x: Value) -> Value:
     """A float32's bits, with the high half rounded to nearest even. NaN may not stay NaN."""
     bits = x.bitcast(DType.UINT32)

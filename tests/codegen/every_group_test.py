@@ -1,6 +1,7 @@
 """Every structured group of PyTorch, through generated wrappers, against the CPU's own."""
 
 import gc
+import warnings
 from typing import NamedTuple
 
 import pytest
@@ -13,7 +14,9 @@ from tests.codegen.toy import hook_events, probe
 
 # Not the current device, so a kernel runs only under a wrapper's guard.
 DEVICE = "toy:1"
-GROUPS = structured_groups()
+# These are generated and compiled too, but have no CPU kernel to compare with.
+CUDA_ONLY = {"_scaled_addmm", "_scaled_grouped_mm_v2"}
+GROUPS = {name: group for name, group in structured_groups().items() if name not in CUDA_ONLY}
 CALLS = recorded_calls()
 IN_PLACE = [name for name, group in GROUPS.items() if group.inplace]
 
@@ -62,13 +65,13 @@ def run(function, args, kwargs, device):
     if function.func.name.name.inplace:
         written = [args[0]]
     results, error = [], None
-    warnings = probe.resize_warnings()
-    try:
-        results = tree_leaves(overload(function)(*args, **kwargs))
-    except (RuntimeError, TypeError, ValueError) as exception:
-        error = str(exception).partition("\n")[0]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            results = tree_leaves(overload(function)(*args, **kwargs))
+        except (RuntimeError, TypeError, ValueError) as exception:
+            error = str(exception).partition("\n")[0]
     assert all(result is tensor for result, tensor in zip(results, written, strict=False))
-    return Outcome(results, error, probe.resize_warnings() > warnings)
+    return Outcome(results, error, any("was resized" in str(each.message) for each in caught))
 
 
 def assert_matches_cpu(function, args, kwargs):

@@ -1,4 +1,4 @@
-// An op hook and a warning counter, which tests drive through torch.ops.toy_probe.
+// An op hook, which tests drive through torch.ops.toy_probe.
 
 #include <torch/library.h>
 
@@ -48,19 +48,7 @@ class RecordingHook final : public opwright::OpHook {
   std::vector<std::string> events_;
 } hook;
 
-// Calls through torch.ops print their warnings instead of passing them to Python.
-struct ResizeWarnings final : c10::WarningHandler {
-  void process(const c10::Warning& warning) override {
-    count += warning.msg().find("was resized") != std::string::npos;
-  }
-  int64_t count = 0;
-} resize_warnings;
-
 TORCH_LIBRARY_FRAGMENT(toy_probe, m) {
-  m.def("resize_warnings", [] {
-    c10::WarningUtils::set_warning_handler(&resize_warnings);
-    return resize_warnings.count;
-  });
   m.def("start_hook", [](std::string behaviour) { hook.Start(std::move(behaviour)); });
   m.def("stop_hook", [] { return hook.Stop(); });
 }

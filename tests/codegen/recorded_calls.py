@@ -89,6 +89,8 @@ def _run_own_samples():
     aten._convert_indices_from_csr_to_coo(torch.tensor([0, 2, 2, 3]), torch.tensor([1, 2, 0]))
     aten.slow_conv_transpose2d(image, torch.randn(2, 3, 2, 2), [2, 2], torch.randn(3), [2, 1])
     aten.slow_conv_transpose2d(image, torch.randn(2, 3, 2, 2), [2, 2])
+    eight_bits, scale = torch.randn(16, 16).to(torch.float8_e4m3fn), ([torch.ones(())], [0], [0])
+    aten._scaled_mm_v2(eight_bits, eight_bits.t(), *scale, *scale, None, torch.float32)
     for name in ("_upsample_bicubic2d_aa", "_upsample_lanczos2d_aa"):
         resized = getattr(aten, name)(image, [3, 7], False)
         getattr(aten, f"{name}_backward")(resized, [3, 7], image.shape, False)

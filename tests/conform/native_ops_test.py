@@ -11,17 +11,21 @@ from tests.device.conftest import missing_isa
 HERE = Path(__file__).parent
 OPS = (HERE / "native_ops.txt").read_text(encoding="utf-8").split()
 REALS = "bool,uint8,int8,int16,int32,int64,float16,bfloat16,float32,float64"
+LEFT_TO_THE_CPU = """
+- op: nn.functional.hardtanh
+  checks: [forward, noncontiguous, offset]
+  dtypes: [uint8]
+  reason: Its default bound of -1 is a number that the dtype cannot hold, so it falls back.
+"""
 
 
 @pytest.mark.skipif(missing_isa() is not None, reason="this CPU lacks the instruction set")
 def test_is_native_in_every_real_dtype(tmp_path):
     report = tmp_path / "report.xml"
     options = ["--import=torch_opw", "--device=opw", "--jobs=1", "--shard=0/1", f"--junit={report}"]
-    options += [
-        "--no-fallback",
-        "--allow-exact",
-        f"--known-failures={HERE / 'known_failures.yaml'}",
-    ]
+    known = tmp_path / "known.yaml"
+    known.write_text((HERE / "known_failures.yaml").read_text(encoding="utf-8") + LEFT_TO_THE_CPU)
+    options += ["--no-fallback", "--allow-exact", f"--known-failures={known}"]
     assert main([*options, f"--ops={','.join(OPS)}", f"--dtypes={REALS}"]) == 0
 
     native = {

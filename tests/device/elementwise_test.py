@@ -130,6 +130,9 @@ def check(op, arguments, move):
                 expected.dtype
             )
         )
+    # It keeps a number's 64 bits as an exponent, where we keep float32's, as torch does on CUDA.
+    if isinstance(exponent := arguments.get("exponent"), float) and expected.dtype == torch.float32:
+        right.append(call(op, arguments | {"exponent": torch.tensor(exponent).item()}))
     # The first call goes through PyTorch's meta, and the second takes the shortcut.
     for _ in range(2):
         with torch_opw.no_fallback():
@@ -270,3 +273,17 @@ def test_cat(rng):
         with torch_opw.no_fallback():
             actual = torch.cat([twin(part) for part in parts], axis)
         support.assert_same_bits(actual, torch.cat(parts, axis))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.uint16], ids=str)
+def test_a_bound_that_the_dtype_cannot_hold(dtype):
+    def outcome(x, low, high):
+        try:
+            return x.clamp(low, high).tolist()
+        except RuntimeError as error:
+            return str(error)
+
+    x = torch.arange(6).to(dtype)
+    for bounds in [(-1, 3), (-200, None), (2, 70_000), (None, -1), (70_000, None)]:
+        if torch.__version__ >= "2.16" or dtype != torch.uint16:
+            assert outcome(x.to("opw"), *bounds) == outcome(x, *bounds)

@@ -22,6 +22,11 @@ def _native_only():
         yield
 
 
+def rounds_as_we_do(source, target):
+    """Before 2.16, the CPU took a float64 to 16 bits by way of float32."""
+    return torch.__version__ >= "2.16" or source != torch.float64 or target not in FLOATS[:2]
+
+
 def placed(rng, tensor):
     """On the device, mapped or not."""
     return twin(tensor, torch_opw.map_host) if rng.random() < 0.2 else twin(tensor)
@@ -99,7 +104,8 @@ def test_type_promotion(rng, first):
         out = strided(
             rng, torch.broadcast_shapes(a.shape, b.shape), rng.choice(wider), may_repeat=False
         )
-        check_written(rng, torch.mul, out, [a, b])
+        if rounds_as_we_do(torch.result_type(a, b), out.dtype):
+            check_written(rng, torch.mul, out, [a, b])
 
 
 @pytest.mark.parametrize("dtype", COMMON, ids=str)
@@ -126,7 +132,8 @@ def test_casts(rng, source):
             # Out of range, C++ leaves the result undefined.
             support.whole_buffer(x).nan_to_num_().clamp_(-120 if target.is_signed else 0, 120)
         out = strided(rng, shape, target, may_repeat=False)
-        check_written(rng, lambda x, out: out.copy_(x), out, [x])
+        if rounds_as_we_do(source, target):
+            check_written(rng, lambda x, out: out.copy_(x), out, [x])
 
 
 @pytest.mark.parametrize("narrow", FLOATS[:2], ids=str)
@@ -137,6 +144,9 @@ def test_every_16_bit_float_and_the_ties_between_them(rng, narrow):
     near_overflow = torch.tensor([65519.996, 65520.0, 65536.0, 3.3961e38, 3.3962e38])
     for x in [ties, ties.nextafter(ties * 2), ties.nextafter(ties * 0), near_overflow]:
         check(rng, lambda x: x.to(narrow), [x])
+        if rounds_as_we_do(torch.float64, narrow):
+            nudges = torch.tensor([[1 - 2**-40], [1], [1 + 2**-40]], dtype=torch.float64)
+            check(rng, lambda x: x.to(narrow), [x * nudges])
 
 
 @pytest.mark.parametrize("narrow", FLOATS[:2], ids=str)
