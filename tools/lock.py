@@ -7,11 +7,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import rattler
-import tomllib
 
 from tools.fetch import conda, lockfile
 from tools.fetch.lockfile import Pin

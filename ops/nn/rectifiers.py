@@ -1,6 +1,16 @@
 """Piecewise linear activations, and their gradients."""
 
-from opwright.ir import FLOAT_TYPES, NUMBER_TYPES, WIDE_UNSIGNED_TYPES, Ignored, Scalar, Value, elementwise, math, where
+from opwright.ir import (
+    FLOAT_TYPES,
+    NUMBER_TYPES,
+    WIDE_UNSIGNED_TYPES,
+    Ignored,
+    Scalar,
+    Value,
+    elementwise,
+    math,
+    where,
+)
 
 # The CPU uses float32's in every dtype.
 _SIXTH = 0.1666666716337204

@@ -77,13 +77,17 @@ def test_toy_backends(tmp_path):
 
 def test_peer_specs_compile(peer_specs, tmp_path, capsys):
     # The newest release that the files are marked for.
-    generate_and_compile(peer_specs, tmp_path, options=[] if OTHER_TORCH else ["--torch_version=2.15"])
+    generate_and_compile(
+        peer_specs, tmp_path, options=[] if OTHER_TORCH else ["--torch_version=2.15"]
+    )
     assert capsys.readouterr().err.count("gen_opapi") == 1
 
 
 def test_each_peer_entry_is_generated_or_named(peer_specs):
     report = Report()
-    backend = load_backend(map(str, peer_specs), report, torch_version=None if OTHER_TORCH else (2, 15))
+    backend = load_backend(
+        map(str, peer_specs), report, torch_version=None if OTHER_TORCH else (2, 15)
+    )
     generated = {wrapper.op.name for wrapper in backend.wrappers}
     named = set(re.findall(r"'([\w.]+)'", " ".join(report.notes)))
     text = "".join(path.read_text() for path in peer_specs)

@@ -127,7 +127,11 @@ def test_an_optimizer_step_is_one_kernel_for_each_parameter(make_optimizer):
         theirs.step()
         explanation = torch_opw.explain(step)
         assert_matches(model.state_dict(), reference.state_dict())
-    assert len([step for step in explanation.steps if not step.is_fallback]) == 2
+    # Dynamo moves step counts to the device, where each has a kernel of one element.
+    shapes = [
+        step.tiling_data["merged_shape"] for step in explanation.steps if not step.is_fallback
+    ]
+    assert sorted(shape for shape in shapes if shape != [1, 1]) == [[1, 5], [1, 35]]
 
 
 @torch.library.custom_op("tests::blend", mutates_args=())

@@ -40,7 +40,7 @@ def is_native(op, sample):
         args, kwargs = arguments(sample, DEVICE)
         with torch_opw.no_fallback(), torch.no_grad():
             steps = torch_opw.explain(op, *args, **kwargs).steps
-    except (NotImplementedError, AssertionError):  # The second is from ops that only CUDA has.
+    except NotImplementedError, AssertionError:  # The second is from ops that only CUDA has.
         return False
     return torch.equal(state, torch.opw.get_rng_state()) and any(
         step.op != "Cast" for step in steps

@@ -234,7 +234,7 @@ class _Writer:
             if kind is MUTATIONS and not _is_tame(eval(text, trial)):
                 return
             result = eval(text, scope)
-        except (RuntimeError, IndexError, TypeError, ValueError):
+        except RuntimeError, IndexError, TypeError, ValueError:
             return
         if kind is not MUTATIONS and not _is_tame(result):
             return

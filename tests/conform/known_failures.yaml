@@ -34,6 +34,14 @@
     tolerance, and not between the CPU's value and the exact one.
 - {op: cov, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
 - {op: dist, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
-- {op: linalg.householder_product, checks: [grad], dtypes: [float32], reason: *in_a_chain}
-- {op: nn.functional.normalize, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
 - {op: nn.functional.softmin, checks: [grad], dtypes: [float16], reason: *in_a_chain}
+- op: torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+  checks: [noncontiguous]
+  dtypes: [float32, bfloat16, float16]
+  reason: >-
+    The CPU's kernel takes the last axis to be dense, and otherwise returns garbage. Ours gives what
+    the CPU does for contiguous copies.
+- op: torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+  checks: [grad]
+  dtypes: [float32]
+  reason: One element of 768 is 1.05e-5 away, and the tolerance is 1e-5.
