@@ -42,7 +42,7 @@ def _swiglu(gate: Tensor, up: Tensor) -> Any:
     if _is_transformed():
         return gate * gate.sigmoid() * up
     if _needs_gradient(gate, up):
-        return _Swiglu.apply(gate, up)  # type: ignore[no-untyped-call]
+        return _Swiglu.apply(gate, up)
     return _kernel(torch.ops.opw.swiglu.default, gate, up)
 
 

@@ -43,7 +43,7 @@ def test_one_compilation_serves_every_length(name, training):
     for tokens in (24, 37, 9):
         sides = run(model, compiled, name, tokens), run(reference, reference, name, tokens)
         frame_counts.add(counter.frame_count)
-        assert max(map(worst_error, *sides)) < 1e-3
+        assert max(map(worst_error, *sides, strict=True)) < 1e-3
     assert len(frame_counts) == 1
 
 
@@ -57,6 +57,6 @@ def test_resnet_is_as_accurate_as_the_cpu(training):
 
     truth, cpu = results("cpu", torch.float64), results("cpu", torch.float32)
     ours = results("opw", torch.float32, lambda model: torch.compile(model, backend="opw"))
-    errors = [list(map(worst_error, side, truth)) for side in (ours, cpu)]
+    errors = [list(map(worst_error, side, truth, strict=True)) for side in (ours, cpu)]
     print(errors)
     assert all(own <= 3 * theirs + 1e-5 for own, theirs in zip(*errors, strict=True))

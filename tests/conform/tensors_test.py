@@ -14,7 +14,7 @@ def test_a_replica_keeps_layout_aliasing_and_lazy_bits():
         return t.shape, t.stride(), t.storage_offset(), t.dtype, t.is_conj(), t.is_neg()
 
     assert list(map(layout, copies)) == list(map(layout, originals))
-    assert all(map(torch.equal, copies, originals))
+    assert all(map(torch.equal, copies, originals, strict=True))
     assert copies[1] is copies[-1]
     copies[0].zero_()
     assert not any(copy.any() for copy in copies)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from opwright.codegen.diagnostics import Report
 from opwright.codegen.emit import declarations, text
@@ -15,7 +14,6 @@ from opwright.codegen.model import Backend, Forward, Group, ThroughOut
 
 _SUPPORT = Path(__file__).parents[1] / "support"
 
-Key = TypeVar("Key", bound=Hashable)
 
 
 def generate(backend: Backend, shards: int, report: Report) -> dict[str, str]:
@@ -41,7 +39,7 @@ def generate(backend: Backend, shards: int, report: Report) -> dict[str, str]:
     return files | c_shim_files(backend, report)
 
 
-def _split(backend: Backend, key_of_root: Callable[[str], Key]) -> dict[Key, Backend]:
+def _split[Key: Hashable](backend: Backend, key_of_root: Callable[[str], Key]) -> dict[Key, Backend]:
     groups: dict[Key, list[Group]] = defaultdict(list)
     unstructured: dict[Key, list[Forward | ThroughOut]] = defaultdict(list)
     for group in backend.groups:
