@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
-from torch._ops import OperatorBase
 from torch.utils import _pytree as pytree
 
 from opwright.compiler.tensor_type import KERNEL_DTYPES
@@ -38,7 +37,7 @@ _OPS = [
 
 
 @functools.cache
-def decompositions(device_name: str) -> dict[OperatorBase, Callable[..., Any]]:
+def decompositions(device_name: str) -> dict[Any, Callable[..., Any]]:
     """They apply only where the pieces can be fused: elsewhere the whole op is faster."""
 
     def guarded(decompose: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

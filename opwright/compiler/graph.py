@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torch._subclasses.fake_tensor import FakeTensorMode
 
 from opwright.compiler.operations import Call, KernelInfo, Operation
 from opwright.compiler.values import Argument, Buffer, Value, values_in
@@ -65,7 +64,7 @@ class Graph:
     constants: dict[Buffer, torch.Tensor] = field(default_factory=dict)
     weights: set[Buffer] = field(default_factory=set)
     """Inputs that seldom change between calls, so that a library may keep a packed copy."""
-    fake_mode: FakeTensorMode | None = None
+    fake_mode: Any = None  # A FakeTensorMode, of either of torch's two classes.
     """The one that traced it, which knows its symbols."""
     is_typed: bool = False
     """Whether every argument has the object type that its kernel needs."""

@@ -15,7 +15,6 @@ from opwright.codegen.model import Backend, Forward, Group, ThroughOut
 _SUPPORT = Path(__file__).parents[1] / "support"
 
 
-
 def generate(backend: Backend, shards: int, report: Report) -> dict[str, str]:
     """Returns each file's text by its path under the output folder."""
     device = backend.device
@@ -39,7 +38,9 @@ def generate(backend: Backend, shards: int, report: Report) -> dict[str, str]:
     return files | c_shim_files(backend, report)
 
 
-def _split[Key: Hashable](backend: Backend, key_of_root: Callable[[str], Key]) -> dict[Key, Backend]:
+def _split[Key: Hashable](
+    backend: Backend, key_of_root: Callable[[str], Key]
+) -> dict[Key, Backend]:
     groups: dict[Key, list[Group]] = defaultdict(list)
     unstructured: dict[Key, list[Forward | ThroughOut]] = defaultdict(list)
     for group in backend.groups:
