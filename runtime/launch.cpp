@@ -51,11 +51,10 @@ void StoreNumber(const void* source, DataType own_type, DataType type, Operand& 
 // Given such a Scalar, some of PyTorch's ops raise, some wrap it, and clamp ignores it.
 bool Overflows(const TensorDesc& number, DataType type) {
   switch (ToTorch(type)) {
-#define OPWRIGHT_CASE(Type, name)                     \
-  case at::ScalarType::name:                          \
-    return number.dtype == DataType::kFloat64         \
-               ? c10::overflows<Type>(number.value()) \
-               : c10::overflows<Type>(number.bits, /*strict_unsigned=*/true);
+#define OPWRIGHT_CASE(Type, name)                                                    \
+  case at::ScalarType::name:                                                         \
+    return number.dtype == DataType::kFloat64 ? c10::overflows<Type>(number.value()) \
+                                              : c10::overflows<Type>(number.bits);
     AT_FORALL_SCALAR_TYPES_AND2(Half, BFloat16, OPWRIGHT_CASE)
     OPWRIGHT_CASE(uint16_t, UInt16)
     OPWRIGHT_CASE(uint32_t, UInt32)

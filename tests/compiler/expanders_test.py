@@ -223,3 +223,14 @@ def test_a_constant_channel_has_no_running_variance():
     norm = torch.nn.BatchNorm2d(3, momentum=1.0, device="opw")
     torch.compile(norm, backend="opw")(torch.full((7, 3, 11, 13), 1000.1, device="opw"))
     assert norm.running_var.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8], ids=str)
+def test_clamp_does_not_wrap_a_bound(dtype, dynamic):
+    def function(x, high):
+        return x.clamp(-200, 3), x.clamp_min(-1), x.clamp_max(high)
+
+    x = torch.arange(90).to(dtype)
+    compiled = torch.compile(function, backend="opw", dynamic=dynamic, fullgraph=True)
+    assert_matches(compiled(x.to("opw"), 300), function(x, 300))

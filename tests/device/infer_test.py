@@ -56,7 +56,7 @@ def test_dtype():
         else:
             # metadef has no name for it. No kernel takes complex numbers, so the CPU decides.
             if str(expected) == "torch.bcomplex32":
-                assert torch.mul(a.to("opw"), b.to("opw")).dtype == expected
+                assert torch.where(mask.to("opw"), a.to("opw"), b.to("opw")).dtype == expected
                 expected = torch.complex64
             assert infer("Select", [mask, a, b]).dtype == expected, (a, b)
 

@@ -71,6 +71,17 @@ Status InferComputeType(const Traits& traits, Promotion promotion, DataType give
   return Status::Ok();
 }
 
+// Some of PyTorch's ops wrap such an operand, but clamp does not.
+bool HasNegativeForUnsigned(const Traits& traits, const InferContext& context) {
+  const DataType type = context.compute_type;
+  if (type != kUInt8 && type != kUInt16 && type != kUInt32 && type != kUInt64) return false;
+  for (size_t i = 0; i < context.inputs.size(); ++i) {
+    const TensorDesc& input = context.inputs[i];
+    if (traits.inputs[i] == Role::kPromoted && input.has_value && input.value() < 0) return true;
+  }
+  return false;
+}
+
 Status InferReducedAxes(const Traits& traits, InferContext& context) {
   int rank = 0;
   for (const TensorDesc& input : context.inputs) rank = std::max(rank, input.shape.rank());
@@ -129,6 +140,9 @@ Status InferDefinedTypes(const Traits& traits, InferContext& context) {
     return Status::Error(wants_floats ? "expected floating-point inputs, but they promote to "
                                       : "it is not defined for ",
                          type);
+  }
+  if (HasNegativeForUnsigned(traits, context)) {
+    return Status::Error(type, " cannot hold a negative number");
   }
   for (size_t i = 0; i < context.outputs.size(); ++i) {
     context.outputs[i].dtype = TypeOf(traits.outputs[i], type);

@@ -7,7 +7,7 @@ from torch._ops import OpOverload
 
 from opwright.compiler.builder import Builder
 from opwright.compiler.expansion import expander
-from opwright.compiler.tracing import DeclinedError
+from opwright.compiler.tracing import DeclinedError, check_fits
 from opwright.compiler.values import Argument
 
 aten = torch.ops.aten
@@ -47,6 +47,17 @@ def expand_native(b: Builder, *arguments: Argument) -> Any:
 
 def _spelling(op: OpOverload) -> OpOverload:
     return _SPELLINGS.get(op, op)
+
+
+@expander(aten.clamp.default, aten.clamp_min.default, aten.clamp_max.default)
+def clamp(b: Builder, x: Argument, *bounds: Argument) -> Any:
+    """A kernel would wrap a bound that its integer type cannot hold, and PyTorch does not."""
+    dtype = b.outputs[0].dtype
+    for bound in () if dtype.is_floating_point else bounds:
+        if dtype != torch.int64 and not isinstance(bound, int | None):
+            raise DeclinedError(f"a bound may not fit {dtype}")
+        check_fits(bound, dtype)
+    return expand_native(b, x, *bounds)
 
 
 @expander(aten.rsub.Scalar, aten.rsub.Tensor)
