@@ -38,7 +38,7 @@ class Compiler:
             fw_compiler=functools.partial(self._compile_module, is_inference=False),
             inference_compiler=functools.partial(self._compile_module, is_inference=True),
             partition_fn=min_cut_rematerialization_partition,
-            decompositions=decompositions(self.device.name) if self.device.lowering else None,
+            decompositions=decompositions(self.device.name) if self.device.lowering else {},
             keep_inference_input_mutations=True,
         )
         # A gradient that had the strides of an output such as `x.unfold(...)` would overlap itself.

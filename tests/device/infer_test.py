@@ -54,11 +54,11 @@ def test_dtype():
             with pytest.raises(RuntimeError, match="no common type"):
                 infer("Select", [mask, a, b])
         else:
-            # metadef has no name for it. No kernel takes complex numbers, so the CPU decides.
-            if str(expected) == "torch.bcomplex32":
-                assert torch.where(mask.to("opw"), a.to("opw"), b.to("opw")).dtype == expected
-                expected = torch.complex64
-            assert infer("Select", [mask, a, b]).dtype == expected, (a, b)
+            if a.is_complex() != b.is_complex() and torch.bfloat16 in (a.dtype, b.dtype):
+                actual = torch.where(mask.to("opw"), a.to("opw"), b.to("opw"))
+            else:
+                actual = infer("Select", [mask, a, b])
+            assert actual.dtype == expected, (a, b)
 
 
 def test_symbolic_sizes_stay_symbolic():

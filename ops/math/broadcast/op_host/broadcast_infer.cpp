@@ -39,6 +39,8 @@ Status PromoteWithLowerRank(DataType& type, DataType lower) {
   };
   if (kind(lower) <= kind(type)) return Status::Ok();
   if (kind(lower) != TypeKind::kComplex) return Promote(type, lower);
+  // Their common type depends on the release of PyTorch, so the CPU's kernel decides.
+  if (type == DataType::kBFloat16) return Status::Error("bfloat16 has no complex type here");
   type = kind(type) == TypeKind::kFloat ? ComplexOf(type) : lower;
   return Status::Ok();
 }
