@@ -53,7 +53,7 @@ class MirroredWork final : public c10d::Work {
 };
 
 // The schemas don't say, but only an input is named one.
-bool IsWritten(const c10::Argument& argument) { return !argument.name().starts_with("input"); }
+bool IsFilledByCollective(const c10::Argument& argument) { return !argument.name().starts_with("input"); }
 
 class Collective final : public c10::OperatorKernel {
  public:
@@ -73,7 +73,7 @@ class Collective final : public c10::OperatorKernel {
         group->setBackend(c10::kCPU, c10d::ProcessGroup::GLOO, backend);
     }
 
-    auto call = std::make_unique<CpuCall>(op, IsWritten, stack);
+    auto call = std::make_unique<CpuCall>(op, IsFilledByCollective, stack);
     for (size_t i = base; i + 1 < stack->size(); ++i) call->MoveToDevice((*stack)[i]);
     stack->back() =
         c10::static_intrusive_pointer_cast<c10d::Work>(c10::make_intrusive<MirroredWork>(

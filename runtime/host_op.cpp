@@ -105,14 +105,14 @@ uint64_t SignatureOf(const Call& call, int variant) {
 }
 
 // The arguments, together with what was made for them.
-uint64_t Verdict(uint64_t signature, const at::Tensor& output) {
+uint64_t HashVerdict(uint64_t signature, const at::Tensor& output) {
   Hash hash(signature);
   hash.Add(static_cast<uint8_t>(output.scalar_type()) << 1);
   hash.AddLayout(output);
   return hash.get();
 }
 
-torch::jit::Stack FallBack(const char* name, Arguments arguments, Outputs outputs) {
+torch::jit::Stack RunOnCpuByName(const char* name, Arguments arguments, Outputs outputs) {
   torch::jit::Stack stack;
   for (const Argument& argument : arguments) {
     const bool is_tensor = argument.tensor != nullptr && argument.tensor->defined();
@@ -168,13 +168,13 @@ bool HostOp::IsBeyondOwnMeta(const Call& call, bool is_inferred) const {
 // Done, if the call may be launched without meta.
 HostOp::Attempt HostOp::Screen(const Call& call, int variant, const at::Tensor& output) const {
   if (meta_ == Meta::kOwn) return {.is_done = true};
-  const uint64_t signature = SignatureOf(call, variant), verdict = Verdict(signature, output);
+  const uint64_t signature = SignatureOf(call, variant), verdict = HashVerdict(signature, output);
   return {approved_[verdict >> 58].load(std::memory_order_relaxed) == verdict, signature};
 }
 
 void HostOp::Approve(const Attempt& attempt, const at::Tensor& output) const {
   if (attempt.signature == 0) return;
-  const uint64_t verdict = Verdict(attempt.signature, output);
+  const uint64_t verdict = HashVerdict(attempt.signature, output);
   approved_[verdict >> 58].store(verdict, std::memory_order_relaxed);
 }
 
@@ -183,7 +183,7 @@ HostOp::Attempt HostOp::TryFunctional(Arguments arguments, at::Tensor* results) 
   Call call(def_, arguments, Binding());
   const bool is_inferred = def_.Infer(call.Described()).ok();
   if (IsBeyondOwnMeta(call, is_inferred)) {
-    std::ranges::transform(FallBack(functional_name_, arguments, {}), results,
+    std::ranges::transform(RunOnCpuByName(functional_name_, arguments, {}), results,
                            [](const c10::IValue& result) { return result.toTensor(); });
     return {.is_done = true};
   }
@@ -216,7 +216,7 @@ HostOp::Attempt HostOp::TryGiven(Arguments arguments, Outputs outputs, bool is_i
                 !MayOverlapInputs(output, call) && (i == 0 || !output.is_alias_of(*outputs[0]));
   }
   if (IsBeyondOwnMeta(call, is_inferred)) {
-    FallBack(is_inplace ? inplace_name_ : out_name_, arguments, is_inplace ? Outputs() : outputs);
+    RunOnCpuByName(is_inplace ? inplace_name_ : out_name_, arguments, is_inplace ? Outputs() : outputs);
     return {.is_done = true};
   }
   if (!is_inferred || !is_ready || !IsOrdinary(call)) return {};
@@ -269,7 +269,7 @@ void HostOp::Launch(Arguments arguments, Outputs outputs) const {
     is_sound = KindOf(type) >= KindOf(call.outputs[i].dtype) && !OverlapsItself(*outputs[i]);
   }
   if (is_sound && call.Launch(outputs)) return;
-  FallBack(out_name_, arguments, outputs);
+  RunOnCpuByName(out_name_, arguments, outputs);
 }
 
 }  // namespace opwright::runtime

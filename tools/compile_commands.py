@@ -38,6 +38,14 @@ def standard_library_flags(compiler: str) -> list[str]:
     return [f"-isystem{os.path.normpath(folder)}" for folder in folders]
 
 
+def sources_of(unit: str) -> list[str]:
+    """See runtime/together.bzl."""
+    if not unit.endswith(".together.cpp"):
+        return [unit]
+    names = re.findall('"(.*)"', Path(unit).read_text(encoding="utf-8"))
+    return [str(Path(__file__).resolve().parents[1] / name) for name in names]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="compile_commands",
@@ -79,7 +87,9 @@ def main() -> None:
     commands: dict[str, list[str]] = {}
     for action in graph["actions"]:
         arguments = portable(action["arguments"], output_base, execution_root)
-        commands.setdefault(arguments[arguments.index("-c") + 1], arguments)
+        unit = arguments[arguments.index("-c") + 1]
+        for source in sources_of(unit):
+            commands.setdefault(source, [source if each == unit else each for each in arguments])
     entries = [
         {"directory": str(workspace), "file": file, "arguments": arguments}
         for file, arguments in sorted(commands.items())

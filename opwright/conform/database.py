@@ -40,6 +40,9 @@ _UPSTREAM_TESTS = {
 # On every device, PyTorch wants the tensors after the first of these ops on the CPU.
 _TAKE_CPU_ARGUMENTS = {"tensor_split"}
 
+# The CPU's kernel takes the last axis to be dense, and otherwise reads the wrong memory.
+_NEED_DENSE_ROWS = {"torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"}
+
 _SEED = 1234
 
 
@@ -109,6 +112,7 @@ def applicable_checks(case: Case) -> list[Check]:
     if dtype not in entry.supported_dtypes("cpu"):
         return []
     applies = {
+        Check.NONCONTIGUOUS: case.op not in _NEED_DENSE_ROWS,
         Check.OUT: entry.supports_out,
         Check.INPLACE: entry.inplace_variant is not None,
         Check.GRAD: dtype in entry.supported_backward_dtypes("cpu"),

@@ -36,12 +36,6 @@
 - {op: dist, checks: [grad], dtypes: [bfloat16], reason: *in_a_chain}
 - {op: nn.functional.softmin, checks: [grad], dtypes: [float16], reason: *in_a_chain}
 - op: torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-  checks: [noncontiguous]
-  dtypes: [float32, bfloat16, float16]
-  reason: >-
-    The CPU's kernel takes the last axis to be dense, and otherwise returns garbage. Ours gives what
-    the CPU does for contiguous copies.
-- op: torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
   checks: [grad]
   dtypes: [float32]
   reason: One element of 768 is 1.05e-5 away, and the tolerance is 1e-5.

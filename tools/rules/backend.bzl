@@ -29,6 +29,7 @@ def opwright_backend(
         python = None,
         project = {},
         cast = _CAST,
+        library = True,
         deps = [],
         shards = 2,
         **kwargs):
@@ -46,6 +47,7 @@ def opwright_backend(
       python: the library with that package. With it, `<name>_wheel` writes the backend's wheel.
       project: that wheel's version, dependencies and so on, as in a pyproject.toml's [project].
       cast: the `opwright_op` behind strided copies, fills and conversions.
+      library: whether to compile the kernels that `impl_ns: opwright::library` names.
       deps: C++ libraries with the kernels that entries without `op_host` forward to.
       shards: how many sources the wrappers are spread over.
       **kwargs: attributes that all rules have, such as visibility.
@@ -63,7 +65,7 @@ def opwright_backend(
     )
     native.cc_library(
         name = name + "_ops",
-        deps = [name + "_wrappers", _FUSED, _LIBRARY, cast] + ops,
+        deps = [name + "_wrappers", _FUSED, cast] + ([_LIBRARY] if library else []) + ops,
         **kwargs
     )
     link_backend(name, device, name + "_ops", target, autoload, python, **kwargs)

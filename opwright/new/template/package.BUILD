@@ -7,6 +7,7 @@ opwright_backend(
     srcs = ["backend.yaml"],
     autoload = "torch_mychip",
     device = "mychip",
+    library = False,  # Remove this before you list an op with `impl_ns: opwright::library`.
     ops = ["//ops/vector_mul"],
     project = {"version": "0.1.0"},
     python = ":package",
