@@ -23,6 +23,9 @@ namespace {
 
 using metadef::CopyKind;
 
+// On the host, this much is copied in less time than a kernel takes to launch.
+constexpr size_t kSmallCopyBytes = 4 << 10;
+
 bool IsOurs(const at::Tensor& tensor) { return tensor.device().type() == kDeviceType; }
 
 bool HaveSameBytes(const at::Tensor& a, const at::Tensor& b) {
@@ -104,6 +107,11 @@ at::Tensor& Copy(at::Tensor& self, const at::Tensor& source, bool non_blocking) 
   at::assert_no_partial_overlap(self, source);
 
   const bool stays_on_device = self.device() == source.device();
+  if (stays_on_device && self.nbytes() <= kSmallCopyBytes && TheTarget().IsHost() &&
+      HaveSameBytes(self, source)) {
+    CopyBytes(self, source, non_blocking);
+    return self;
+  }
   if (IsOurs(self) && (stays_on_device || (source.is_cpu() && source.dim() == 0)) &&
       CopyByKernel(self, source)) {
     return self;
