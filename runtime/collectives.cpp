@@ -53,7 +53,9 @@ class MirroredWork final : public c10d::Work {
 };
 
 // The schemas don't say, but only an input is named one.
-bool IsFilledByCollective(const c10::Argument& argument) { return !argument.name().starts_with("input"); }
+bool IsFilledByCollective(const c10::Argument& argument) {
+  return !argument.name().starts_with("input");
+}
 
 class Collective final : public c10::OperatorKernel {
  public:

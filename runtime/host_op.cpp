@@ -216,7 +216,8 @@ HostOp::Attempt HostOp::TryGiven(Arguments arguments, Outputs outputs, bool is_i
                 !MayOverlapInputs(output, call) && (i == 0 || !output.is_alias_of(*outputs[0]));
   }
   if (IsBeyondOwnMeta(call, is_inferred)) {
-    RunOnCpuByName(is_inplace ? inplace_name_ : out_name_, arguments, is_inplace ? Outputs() : outputs);
+    RunOnCpuByName(is_inplace ? inplace_name_ : out_name_, arguments,
+                   is_inplace ? Outputs() : outputs);
     return {.is_done = true};
   }
   if (!is_inferred || !is_ready || !IsOrdinary(call)) return {};
